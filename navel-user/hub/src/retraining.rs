@@ -5,9 +5,7 @@ use std::path::Path;
 
 use navel_bundle::{Bundle, Index};
 use navel_diagnose::Pack;
-use navel_learn::{
-    Answers, Census, DataSet, Doubt, Model, Options, Plan, Prediction, Verdict, evaluate, train,
-};
+use navel_learn::{Answers, DataSet, Doubt, Model, Options, Plan, Prediction, Verdict, evaluate, train};
 use navel_profile::{Kinds, Profile};
 use navel_store::read_profile;
 use serde::Serialize;
@@ -95,11 +93,7 @@ impl Hub {
         let forgotten: Vec<String> =
             known.filter(|label| data.runs_of(label) == 0).map(String::from).collect();
         if forgotten.is_empty() {
-            let mut census = Census::default();
-            if let Some(counts) = self.store.count()? {
-                census.add(&counts).map_err(navel_store::Error::from)?;
-            }
-            data.consult(&census, pack);
+            data.consult(&self.store.census(pack)?);
             models.insert(pack.into(), train(&data, &options)?);
         }
         let all = score(None, after.runs, after.answers);

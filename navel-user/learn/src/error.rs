@@ -26,8 +26,6 @@ pub enum Error {
     NoKinds { wanted: Kinds, recorded: Kinds },
     #[error("no label has runs from two inputs, so there is nothing to test on that was not trained on")]
     TooFewRuns,
-    #[error("{path} does not hold counts of features by label: {reason}")]
-    NotCounts { path: PathBuf, reason: String },
     #[error("{name} is not a Navel model: {reason}")]
     NotAModel { name: String, reason: String },
     #[error("{name} is a model of format {format}, which this Navel does not read: train it again")]

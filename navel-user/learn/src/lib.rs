@@ -15,7 +15,7 @@ mod source;
 mod training;
 
 pub use cluster::{Clustering, Group, Mark, cluster};
-pub use data::{Census, DataSet, Table, profile_files};
+pub use data::{DataSet, Table, profile_files};
 pub use diff::{Change, Comparison, Finding, Level, diff, match_builds, split_at};
 pub use error::Error;
 pub use evaluation::{Answers, Band, ClassScore, CurvePoint, Evaluation, LeftOut, Plan, evaluate};

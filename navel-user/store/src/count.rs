@@ -8,7 +8,7 @@ use crate::objects::Objects;
 use crate::part::{self, FEATURES};
 use crate::store::Marker;
 use crate::table::numbers;
-use crate::{Error, Location, Store};
+use crate::{Error, Location};
 
 const QUERY: &str = include_str!("count.sql");
 
@@ -22,15 +22,8 @@ pub fn count(location: &Location) -> Result<Option<DataFrame>, Error> {
     run(&*objects)
 }
 
-impl Store {
-    /// As [`count`].
-    pub fn count(&self) -> Result<Option<DataFrame>, Error> {
-        run(&*self.objects)
-    }
-}
-
 /// A file at a time, so that memory grows with the result and not with the store.
-fn run(objects: &(dyn Objects + 'static)) -> Result<Option<DataFrame>, Error> {
+pub(crate) fn run(objects: &(dyn Objects + 'static)) -> Result<Option<DataFrame>, Error> {
     if objects.list("labels")?.is_empty() {
         return Ok(None);
     }

@@ -25,6 +25,8 @@ pub enum Error {
     Taken,
     #[error("the store's file {key} is damaged: {reason}")]
     Damaged { key: String, reason: String },
+    #[error("{path} does not hold counts of features by label: {reason}")]
+    NotCounts { path: PathBuf, reason: String },
     #[error(transparent)]
     Table(#[from] PolarsError),
     #[error(transparent)]

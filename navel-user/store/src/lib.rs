@@ -13,6 +13,7 @@
 //! packs/                            signed packs
 //! ```
 
+mod census;
 mod compaction;
 mod count;
 mod error;
@@ -25,6 +26,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+pub use census::read_counts;
 pub use count::{SPARK_SCRIPT, count};
 pub use error::Error;
 pub use labels::{Label, Labels};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::bail;
-use navel_learn::{Census, DataSet, Model, Options};
+use navel_learn::{DataSet, Model, Options};
 use navel_profile::Kinds;
 
 use crate::progress;
@@ -80,12 +80,12 @@ impl Args {
 }
 
 fn consult(data: &mut DataSet, counts: &Path, pack: Option<String>) -> anyhow::Result<usize> {
-    let census = Census::read(counts)?;
-    let packs = Vec::from_iter(census.packs());
+    let censuses = navel_store::read_counts(counts)?;
+    let packs = Vec::from_iter(censuses.keys().map(String::as_str));
     match (pack.as_deref(), &packs[..]) {
         (_, []) => bail!("{} holds no counts", counts.display()),
-        (None, &[pack]) => Ok(data.consult(&census, pack)),
-        (Some(pack), _) if packs.contains(&pack) => Ok(data.consult(&census, pack)),
+        (None, &[pack]) => Ok(data.consult(&censuses[pack])),
+        (Some(pack), _) if packs.contains(&pack) => Ok(data.consult(&censuses[pack])),
         _ => bail!("--pack must name one of the packs that were counted: {}", packs.join(", ")),
     }
 }

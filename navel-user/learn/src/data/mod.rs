@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 
 use navel_profile::Profile;
 
-pub use census::Census;
 pub use files::profile_files;
 pub(crate) use files::{is_stray, walk};
 pub(crate) use reading::{Count, Reading, Totals};
@@ -29,7 +28,7 @@ pub struct DataSet {
     pub(crate) label_of: Vec<usize>,
     /// For each run, the first run that was made from the same base input.
     pub(crate) group_of: Vec<usize>,
-    /// Features that a [`Census`] has shown to tell nothing.
+    /// Features that a census has shown to tell nothing.
     pub(crate) accidents: BTreeSet<u64>,
 }
 

@@ -1,10 +1,6 @@
-//! The numbers in a profile, read without its names.
+//! The numbers in a profile, in the few bytes that a table keeps of each.
 
-use std::fs::File;
-use std::path::Path;
-
-use navel_profile::{Feature, Kind};
-use polars::prelude::*;
+use navel_profile::{Counted, Kind};
 
 /// How often a feature occurred, if that is known exactly.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,45 +38,9 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    pub fn of(feature: &Feature) -> Self {
-        let count = Count::new(feature.count, feature.exact);
-        Self { id: feature.id, count, kind: feature.kind, depth: feature.depth }
-    }
-
-    /// The features of one segment of a file. Names are most of its bytes, and are skipped.
-    pub(super) fn read(path: &Path, segment: u32) -> PolarsResult<Vec<Self>> {
-        let wanted = ["segment", "kind", "id", "depth", "count", "exact"].map(String::from);
-        let frame = ParquetReader::new(File::open(path)?)
-            .with_columns(Some(wanted.into()))
-            .read_parallel(ParallelStrategy::None)
-            .finish()?;
-        let frame = frame.filter(&frame.column("segment")?.i32()?.equal(segment))?;
-        let (ids, counts) = (frame.column("id")?.i64()?, frame.column("count")?.i64()?);
-        let (kinds, depths) = (frame.column("kind")?.str()?, frame.column("depth")?.i32()?);
-        let exact = frame.column("exact")?.bool()?;
-
-        // Column by column, because polars walks one far faster than it walks several in step.
-        let blank = |id| Self { id: id as u64, count: Count::default(), kind: Kind::Fc, depth: 0 };
-        let mut readings = Vec::with_capacity(frame.height());
-        ids.no_null_iter().for_each(|id| readings.push(blank(id)));
-        counts
-            .no_null_iter()
-            .enumerate()
-            .for_each(|(row, n)| readings[row].count = Count::new(n as u64, true));
-        depths.no_null_iter().enumerate().for_each(|(row, depth)| readings[row].depth = depth as u8);
-        if !exact.all() {
-            let inexact = exact.no_null_iter().enumerate().filter(|(_, exact)| !exact);
-            inexact.for_each(|(row, _)| readings[row].count = Count::INEXACT);
-        }
-        let mut last = ("fc", Kind::Fc);
-        kinds.no_null_iter().enumerate().try_for_each(|(row, name)| {
-            if name != last.0 {
-                last = (name, name.parse().map_err(|_| polars_err!(ComputeError: "unknown kind {name:?}"))?);
-            }
-            readings[row].kind = last.1;
-            PolarsResult::Ok(())
-        })?;
-        Ok(readings)
+    pub fn of(feature: impl Into<Counted>) -> Self {
+        let Counted { id, count, kind, depth, exact } = feature.into();
+        Self { id, count: Count::new(count, exact), kind, depth }
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::path::PathBuf;
 
-use navel_profile::{Feature, Header, Kind, Kinds, Profile};
+use navel_profile::{Counted, Feature, Header, Kind, Kinds, Profile};
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -86,11 +86,10 @@ impl Run {
 
     /// Reads its features, sums them up, and deals them out to the shards.
     fn read(&mut self, symbols: &Symbols) -> Result<Vec<Vec<Reading>>, Error> {
-        let readings = if self.profile.is_some() || !symbols.is_empty() {
+        let readings: Vec<_> = if self.profile.is_some() || !symbols.is_empty() {
             self.profile(symbols)?.subject_features().map(Reading::of).collect()
         } else {
-            let damaged = |reason| navel_profile::Error::Damaged { path: self.path.clone(), reason };
-            Reading::read(&self.path, self.header.subject).map_err(|error| damaged(error.to_string()))?
+            Counted::read(&self.path)?.into_iter().map(Reading::of).collect()
         };
         let mut by_shard = vec![Vec::new(); SHARDS];
         for reading in readings.into_iter().filter(|reading| reading.count != Count::default()) {

@@ -7,7 +7,8 @@ mod sample;
 mod tree;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use navel_profile::{Kind, Kinds};
@@ -25,6 +26,7 @@ use crate::data::Symbols;
 use crate::source::Source;
 
 const FORMAT: u32 = 1;
+const MOST_BYTES: usize = 64 << 20;
 
 /// Trees that vote for each cause, and what it takes to doubt their answer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -91,7 +93,9 @@ struct Versioned<T> {
 
 impl Model {
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let bytes = std::fs::read(path).map_err(|error| Error::Read { path: path.into(), error })?;
+        let mut bytes = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
+        read.map_err(|error| Error::Read { path: path.into(), error })?;
         Self::parse(&bytes, &path.display().to_string())
     }
 
@@ -100,8 +104,11 @@ impl Model {
     }
 
     fn parse(json: &[u8], name: &str) -> Result<Self, Error> {
-        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         let refuse = |reason: String| Error::NotAModel { name: name.into(), reason };
+        if json.len() > MOST_BYTES {
+            return Err(refuse(format!("it is larger than {} MiB", MOST_BYTES >> 20)));
+        }
+        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         let versioned: Versioned<serde::de::IgnoredAny> =
             serde_json::from_slice(json).map_err(|error| refuse(error.to_string()))?;
         if versioned.format != FORMAT {

@@ -52,4 +52,5 @@ fn a_damaged_or_newer_model_is_refused() {
     assert!(complaint(&json[..json.len() / 2]).contains("not a Navel model"));
     assert!(complaint(&json.replacen("\"net\"", "\"other\"", 1)).contains("do not belong together"));
     assert!(complaint(&json.replace("\"format\": 1", "\"format\": 2")).contains("format 2"));
+    assert!(Model::read(Path::new("/dev/zero")).unwrap_err().to_string().contains("larger than 64 MiB"));
 }
