@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use navel_profile::{Counted, Feature, Header, Kind, Kinds, Profile};
 use rayon::prelude::*;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::{Count, Reading, Symbols, Totals, files};
 use crate::source::Source;
@@ -172,9 +172,9 @@ impl Table {
         ids: impl Iterator<Item = u64>,
         look: impl Fn(&Profile, &Feature) -> T + Sync,
     ) -> Result<BTreeMap<u64, T>, Error> {
-        let mut by_run: BTreeMap<usize, Vec<u64>> = BTreeMap::new();
+        let mut by_run: BTreeMap<usize, FxHashSet<u64>> = BTreeMap::new();
         for column in ids.filter_map(|id| self.column(id)) {
-            by_run.entry(column.cells[0].run()).or_default().push(column.id);
+            by_run.entry(column.cells[0].run()).or_default().insert(column.id);
         }
         let described = by_run.into_par_iter().map(|(run, ids)| {
             let profile = self.runs[run].profile(&self.symbols)?;

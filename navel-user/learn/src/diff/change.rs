@@ -1,10 +1,11 @@
 //! Whether one feature changed, and how much that tells.
 
-use navel_profile::{Feature, Kind, Outcome, Profile};
+use navel_profile::Outcome;
 use serde::Serialize;
 
 use super::Finding;
-use super::series::{Sample, Series, Sides, mean};
+use super::series::{Amount, Sample, Series, Sides, mean};
+use super::signs::{Alarm, Home, Trouble};
 use crate::source::Source;
 
 /// The noise taken for granted in the logarithm of a count and of a latency, since one run a side shows none.
@@ -25,8 +26,6 @@ const IDLE: [&str; 10] = [
     "pause",
     "rt_sigsuspend",
 ];
-/// Errors that a healthy service meets too, as it waits and as its clients come and go.
-const ROUTINE: [&str; 6] = [":EAGAIN", ":EINTR", ":EINPROGRESS", ":ECONNRESET", ":EPIPE", ":ENOTCONN"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -49,18 +48,23 @@ pub struct Level {
     pub nanos: f64,
 }
 
+impl Level {
+    /// `size` is the number of the side's samples, with those that lack the feature.
+    fn of(amounts: &[Amount], size: usize) -> Self {
+        let (count, nanos) = amounts.iter().fold((0.0, 0.0), |sum, it| (sum.0 + it.count, sum.1 + it.nanos));
+        Self {
+            samples: amounts.len(),
+            count: count / size.max(1) as f64,
+            nanos: nanos / f64::max(count, 1.0),
+        }
+    }
+}
+
 /// The feature's most telling change, if it has one.
 pub(super) fn of<'a>(series: &Series<'a>, sides: &Sides) -> Option<Finding<'a>> {
-    let [good, bad] = sides.ranges().map(|side| {
-        let amounts = series.amounts[side].iter();
-        let count = mean(amounts.clone().map(|amount| amount.count));
-        Level {
-            samples: amounts.clone().filter(|amount| amount.count > 0.0).count(),
-            count,
-            nanos: mean(amounts.map(|amount| amount.nanos)) / count.max(f64::MIN_POSITIVE),
-        }
-    });
     let [good_size, bad_size] = sides.sizes();
+    let [good, bad] = series.by_side(sides);
+    let [good, bad] = [Level::of(good, good_size), Level::of(bad, bad_size)];
     let (change, strength) = match (good.samples, bad.samples) {
         (0, _) => (Change::New, one_sided(bad, bad_size, good_size as f64 / sides.load())),
         // What is gone is more often an effect than the cause.
@@ -70,18 +74,30 @@ pub(super) fn of<'a>(series: &Series<'a>, sides: &Sides) -> Option<Finding<'a>> 
             .flatten()
             .max_by(|a, b| a.1.total_cmp(&b.1))?,
     };
+    if strength == 0.0 {
+        return None;
+    }
     let feature = series.example.1;
     let telling = match Source::of(feature) {
         // Where runs fail, what they did matters more than how long it took.
         _ if change == Change::Slower && sides.start_to_fail => 0.4,
         _ if change == Change::Slower => 1.0,
-        _ if is_only_the_outcome(feature) => 0.5,
-        Source::FailedCall if is_routine(feature) => 0.75,
-        Source::Function if is_in_library(series.example) => 0.8,
-        Source::Fact | Source::Reason | Source::FailedCall => 1.0,
-        Source::Function if sounds_like_trouble(series.example) => 0.95,
+        Source::FailedCall => match Alarm::of(feature) {
+            Some(Alarm::Exit) => 0.5,
+            Some(Alarm::Routine) => 0.75,
+            Some(Alarm::Signal) if sides.start_to_err => 0.9,
+            // Beside a real error, misses mostly come from the workers that start again after it.
+            Some(Alarm::Miss) if sides.start_to_err => 0.75,
+            _ => 1.0,
+        },
+        Source::Fact | Source::Reason => 1.0,
+        Source::Function if Home::of(series.example) != Home::Program => 0.8,
         // An error names a cause, where a function may only be the one that handles it.
-        Source::Function => 0.9,
+        Source::Function => match Trouble::of(series.example) {
+            Trouble::Condition => 0.96,
+            Trouble::Failure => 0.93,
+            Trouble::Unsaid => 0.9,
+        },
         Source::Path => 0.8,
         // A busy service's calls that succeed are only sampled, so a rare one may have gone unseen.
         Source::Call if !series.exact => 0.4,
@@ -89,29 +105,6 @@ pub(super) fn of<'a>(series: &Series<'a>, sides: &Sides) -> Option<Finding<'a>> 
         Source::Site | Source::KernelPath | Source::DeepTree => 0.6,
     };
     Some(Finding { change, score: strength * telling, good, bad, features: vec![series.example] })
-}
-
-/// That a bad run exits with another status is no news.
-pub(super) fn is_only_the_outcome(feature: &Feature) -> bool {
-    feature.kind == Kind::Syscall && feature.template.starts_with("exit:")
-}
-
-pub(super) fn is_routine(feature: &Feature) -> bool {
-    feature.kind == Kind::Syscall && ROUTINE.iter().any(|error| feature.template.ends_with(error))
-}
-
-/// Whether a function's name says that something went wrong, and not only that it is being reported.
-pub(super) fn sounds_like_trouble((profile, feature): (&Profile, &Feature)) -> bool {
-    let name = feature.function.map(|index| profile.functions[index as usize].name.to_lowercase());
-    let has = |words: &[&str]| name.as_ref().is_some_and(|name| words.iter().any(|word| name.contains(word)));
-    has(&["abort", "denied", "error", "fail", "refus", "reject", "retry", "timeout"])
-        && !has(&["log", "print", "strerror"])
-}
-
-pub(super) fn is_in_library((profile, feature): (&Profile, &Feature)) -> bool {
-    feature
-        .function
-        .is_some_and(|index| profile.object_name(&profile.functions[index as usize]).contains(".so"))
 }
 
 /// For a feature of one side only. `exposure` is the other side's work, in samples of this one.
@@ -124,15 +117,17 @@ fn one_sided(level: Level, size: usize, exposure: f64) -> f64 {
 
 /// Some features follow the load, some the clock, and some happen once a run: a change must show in all three.
 fn frequency(series: &Series, sides: &Sides) -> Option<(Change, f64)> {
-    let units: [fn(&Sample) -> f64; 3] = [|sample| sample.load, |sample| sample.seconds, |_| 1.0];
-    let [by_load, by_time, by_run] = units.map(|unit| {
-        let rate = |at: usize| Some(((series.amounts[at].count + 0.5) / unit(&sides.samples[at])).ln());
-        let totals = sides.ranges().map(|side| series.amounts[side].iter().map(|it| it.count).sum::<f64>());
-        let chance = totals.iter().map(|total| 1.0 / total).sum::<f64>();
+    let amounts = series.filled(sides);
+    let chance: f64 =
+        series.by_side(sides).iter().map(|side| 1.0 / side.iter().map(|it| it.count).sum::<f64>()).sum();
+    let per = |unit: fn(&Sample) -> f64| {
+        let rate = |at: usize| Some(((amounts[at].count + 0.5) / unit(&sides.samples[at])).ln());
         shift(sides, rate, COUNT_NOISE.powi(2) * if series.exact { 1.0 } else { 9.0 } + chance / 2.0)
-    });
+    };
+    let by_run = Some(per(|_| 1.0)).filter(|shift| *shift != 0.0)?;
+    let by_load = per(|sample| sample.load);
     // A run that takes longer because it does more of something must not hide that.
-    let follows_clock = by_time == 0.0 && series.example.0.header.outcome == Outcome::Running;
+    let follows_clock = series.example.0.header.outcome == Outcome::Running && per(|it| it.seconds) == 0.0;
     let fold =
         if follows_clock || by_load * by_run <= 0.0 { return None } else { by_load.abs().min(by_run.abs()) };
     let strength = saturate(fold, 0.7);
@@ -141,8 +136,8 @@ fn frequency(series: &Series, sides: &Sides) -> Option<(Change, f64)> {
 
 /// A longer latency matters as far as it accounts for the bad runs' time.
 fn latency(series: &Series, sides: &Sides, good: Level, bad: Level) -> Option<(Change, f64)> {
-    let each =
-        |at: usize| Some(series.amounts[at]).filter(|it| it.nanos > 0.0).map(|it| (it.nanos / it.count).ln());
+    let amounts = (good.nanos > 0.0).then(|| series.filled(sides))?;
+    let each = |at: usize| Some(amounts[at]).filter(|it| it.nanos > 0.0).map(|it| (it.nanos / it.count).ln());
     let fold = shift(sides, each, LATENCY_NOISE.powi(2));
     let [_, bad_side] = sides.ranges();
     let seconds = mean(sides.samples[bad_side].iter().map(|sample| sample.seconds));
@@ -151,7 +146,7 @@ fn latency(series: &Series, sides: &Sides, good: Level, bad: Level) -> Option<(C
     let call = series.example.1.template.split(':').next().unwrap_or_default();
     let idle = if IDLE.contains(&call) { 0.3 } else { 1.0 };
     // Most of an `execve` is the time for which Navel holds the new program.
-    (fold > 0.0 && added > 0.0 && good.nanos > 0.0 && call != "execve")
+    (fold > 0.0 && added > 0.0 && call != "execve")
         .then(|| (Change::Slower, idle * saturate(fold, 0.3) * saturate(added, 0.05)))
 }
 

@@ -2,12 +2,14 @@
 
 mod change;
 mod series;
+mod signs;
 mod windows;
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 
 use navel_profile::{Feature, Kind, Kinds, Piece, Profile, pieces};
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
@@ -17,6 +19,7 @@ pub use windows::split_at;
 use crate::data::Symbols;
 use crate::source::Source;
 use series::{Series, Sides};
+use signs::{Alarm, Home, Trouble};
 
 /// Changes that score less are noise.
 const LEAST_SCORE: f64 = 0.08;
@@ -59,25 +62,29 @@ pub fn match_builds(sides: [&mut [Profile]; 2]) {
 /// Compares all that the profiles' processes did. Each window of time counts as a run of its own.
 pub fn diff<'a>(good: &'a [Profile], bad: &'a [Profile], kinds: Kinds) -> Comparison<'a> {
     let sides = Sides::new(good, bad, kinds);
+    let judge = |series| Some((series, change::of(series, &sides).filter(|it| it.score >= LEAST_SCORE)?));
     let mut together: BTreeMap<_, Vec<(&Series, Finding)>> = BTreeMap::new();
-    for series in &sides.series {
-        let Some(finding) = change::of(series, &sides).filter(|it| it.score >= LEAST_SCORE) else { continue };
+    for (series, finding) in sides.series.par_iter().filter_map(judge).collect::<Vec<_>>() {
         // The system's view and the program's view of one event are both worth a line.
-        let source = Source::of(series.example.1);
-        together.entry((finding.change, source.is_control_flow())).or_default().push((series, finding));
+        let is_control_flow = Source::of(series.example.1).is_control_flow();
+        let one_sided =
+            series.amounts.iter().filter(|_| matches!(finding.change, Change::New | Change::Gone));
+        let samples = Vec::from_iter(one_sided.map(|amount| amount.sample));
+        together.entry((finding.change, is_control_flow, samples)).or_default().push((series, finding));
     }
-    let mut findings: Vec<Finding> = together.into_values().flat_map(fold).collect();
+    let mut findings: Vec<Finding> =
+        together.into_par_iter().flat_map_iter(|(_, alike)| fold(alike)).collect();
     findings.sort_by(|a, b| b.score.total_cmp(&a.score));
     Comparison { findings, load: sides.load(), samples: sides.sizes(), kinds: sides.kinds }
 }
 
-/// Merges findings of one change whose features move in step.
+/// Merges findings whose features move in step. They are of one change and, if one-sided, in the same samples.
 fn fold<'a>(mut findings: Vec<(&Series, Finding<'a>)>) -> Vec<Finding<'a>> {
     findings.sort_by(|a, b| b.1.score.total_cmp(&a.1.score));
-    let mut groups: Vec<(&Series, Finding)> = Vec::new();
+    let mut groups: Vec<(&Series, Vec<Finding>)> = Vec::new();
     for (series, finding) in findings {
-        let in_step = |(first, lead): &&mut (&Series, Finding)| {
-            let near = |a: f64, b: f64| (a / b).ln().abs() <= TOGETHER.ln() || a == b;
+        let in_step = |(first, members): &&mut (&Series, Vec<Finding>)| {
+            let (near, lead) = (|a: f64, b: f64| a <= b * TOGETHER && b <= a * TOGETHER, &members[0]);
             match finding.change {
                 Change::New | Change::Gone => series.counts().zip(first.counts()).all(|(a, b)| near(a, b)),
                 Change::More | Change::Less => {
@@ -87,49 +94,53 @@ fn fold<'a>(mut findings: Vec<(&Series, Finding<'a>)>) -> Vec<Finding<'a>> {
             }
         };
         match groups.iter_mut().find(in_step) {
-            Some((_, lead)) => lead.features.extend(finding.features),
-            None => groups.push((series, finding)),
+            Some((_, members)) => members.push(finding),
+            None => groups.push((series, vec![finding])),
         }
     }
-    groups.into_iter().map(|(_, finding)| finding.with_best_first()).collect()
+    groups.into_iter().map(|(_, members)| merge(members)).collect()
+}
+
+/// One finding of several that each have one feature, with the score of the first.
+///
+/// It leads with what a reader can act on: a real error, or a function of the program itself that the rest mention.
+fn merge(mut members: Vec<Finding>) -> Finding {
+    let score = members[0].score;
+    let mut mentions: FxHashMap<u64, usize> = FxHashMap::default();
+    for (profile, feature) in members.iter().map(|member| member.features[0]) {
+        for piece in pieces(&feature.template) {
+            if let Piece::Function(index) = piece
+                && let Some(function) = profile.functions.get(index)
+            {
+                *mentions.entry(function.fingerprint).or_default() += 1;
+            }
+        }
+    }
+    members.sort_by_cached_key(|member| {
+        let example @ (profile, feature) = member.features[0];
+        let function = feature.function.map(|index| &profile.functions[index as usize]);
+        let (kinds, alarm) = ([Kind::Exit, Kind::Fc], Alarm::of(feature));
+        (
+            kinds.iter().position(|kind| *kind == feature.kind).unwrap_or(kinds.len()),
+            alarm.filter(|alarm| *alarm >= Alarm::Routine),
+            // A message's name is a hash, which tells a reader the least.
+            feature.kind == Kind::Message,
+            (Source::of(feature), alarm),
+            Home::of(example),
+            function.is_some_and(|it| it.symbol().is_none()),
+            Trouble::of(example),
+            std::cmp::Reverse(function.and_then(|it| mentions.get(&it.fingerprint))),
+        )
+    });
+    // A shallow call tree is the same under each depth bound.
+    let mut names = FxHashSet::default();
+    let features = members.iter().map(|member| member.features[0]);
+    let features = features.filter(|(profile, it)| names.insert((it.kind, profile.name(it)))).collect();
+    Finding { score, features, ..members[0] }
 }
 
 impl Finding<'_> {
     fn added_nanos(&self) -> f64 {
         (self.bad.nanos - self.good.nanos) * self.bad.count
-    }
-
-    /// Leads with what a reader can act on: a function of the program itself, the one that most of the rest mention.
-    fn with_best_first(mut self) -> Self {
-        let mut mentions: FxHashMap<u64, usize> = FxHashMap::default();
-        for (profile, feature) in &self.features {
-            for piece in pieces(&feature.template) {
-                if let Piece::Function(index) = piece
-                    && let Some(function) = profile.functions.get(index)
-                {
-                    *mentions.entry(function.fingerprint).or_default() += 1;
-                }
-            }
-        }
-        self.features.sort_by_key(|(profile, feature)| {
-            let function = feature.function.map(|index| &profile.functions[index as usize]);
-            let kinds = [Kind::Exit, Kind::Fc];
-            (
-                kinds.iter().position(|kind| *kind == feature.kind).unwrap_or(kinds.len()),
-                change::is_only_the_outcome(feature),
-                change::is_routine(feature),
-                // A message's name is a hash, which tells a reader the least.
-                feature.kind == Kind::Message,
-                Source::of(feature),
-                change::is_in_library((profile, feature)),
-                function.is_some_and(|it| it.symbol().is_none()),
-                !change::sounds_like_trouble((profile, feature)),
-                std::cmp::Reverse(function.and_then(|it| mentions.get(&it.fingerprint))),
-            )
-        });
-        // A shallow call tree is the same under each depth bound.
-        let mut names = FxHashSet::default();
-        self.features.retain(|(profile, feature)| names.insert((feature.kind, profile.name(feature))));
-        self
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use navel_profile::{Feature, Kind, Kinds, Profile};
 use rustc_hash::FxHashMap;
 
+use super::signs::Alarm;
 use super::windows::durations;
 
 pub(super) struct Sides<'a> {
@@ -14,6 +15,8 @@ pub(super) struct Sides<'a> {
     pub kinds: Kinds,
     /// Whether bad runs fail where no good one does.
     pub start_to_fail: bool,
+    /// Whether only bad runs meet some error that is more than a miss.
+    pub start_to_err: bool,
     /// By identity.
     pub series: Vec<Series<'a>>,
 }
@@ -27,13 +30,14 @@ pub(super) struct Sample {
 
 pub(super) struct Series<'a> {
     pub example: (&'a Profile, &'a Feature),
-    /// One for each sample.
+    /// For the samples that have the feature, in order.
     pub amounts: Vec<Amount>,
     pub exact: bool,
 }
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Amount {
+    pub sample: usize,
     pub count: f64,
     pub nanos: f64,
 }
@@ -41,6 +45,30 @@ pub(super) struct Amount {
 impl Series<'_> {
     pub fn counts(&self) -> impl Iterator<Item = f64> + Clone {
         self.amounts.iter().map(|amount| amount.count)
+    }
+
+    /// The good amounts and the bad ones.
+    pub fn by_side(&self, sides: &Sides) -> [&[Amount]; 2] {
+        self.amounts.split_at(self.amounts.partition_point(|amount| amount.sample < sides.good)).into()
+    }
+
+    /// An amount for every sample.
+    pub fn filled(&self, sides: &Sides) -> Vec<Amount> {
+        let mut all = vec![Amount::default(); sides.samples.len()];
+        self.amounts.iter().for_each(|amount| all[amount.sample] = *amount);
+        all
+    }
+
+    /// Sums the amounts that a sample has in several of its processes.
+    fn settle(&mut self) {
+        self.amounts.sort_by_key(|amount| amount.sample);
+        self.amounts.dedup_by(|later, kept| {
+            let is_same = later.sample == kept.sample;
+            if is_same {
+                (kept.count, kept.nanos) = (kept.count + later.count, kept.nanos + later.nanos);
+            }
+            is_same
+        });
     }
 }
 
@@ -56,17 +84,16 @@ impl<'a> Sides<'a> {
         let mut first = 0;
         for profile in good.iter().chain(bad) {
             let windows = durations(profile).len();
-            for feature in profile.features.iter().filter(|feature| is_comparable(feature, kinds)) {
-                let blank = || Series {
-                    example: (profile, feature),
-                    amounts: vec![Amount::default(); samples.len()],
-                    exact: true,
-                };
+            for feature in profile.features.iter().filter(|it| it.count > 0 && is_comparable(it, kinds)) {
+                let blank =
+                    || Series { example: (profile, feature), amounts: Vec::with_capacity(1), exact: true };
                 let series = by_id.entry(feature.id).or_insert_with(blank);
-                let amount =
-                    &mut series.amounts[first + if windows > 1 { feature.segment as usize } else { 0 }];
-                amount.count += feature.count as f64;
-                amount.nanos += feature.nanos as f64;
+                let sample = first + if windows > 1 { feature.segment as usize } else { 0 };
+                series.amounts.push(Amount {
+                    sample,
+                    count: feature.count as f64,
+                    nanos: feature.nanos as f64,
+                });
                 series.exact &= feature.exact;
             }
             first += windows;
@@ -75,9 +102,13 @@ impl<'a> Sides<'a> {
             |series: &Series| series.exact || !matches!(series.example.1.kind, Kind::Ctp | Kind::Pp);
         let mut series: Vec<Series> = by_id.into_values().filter(certain).collect();
         series.sort_unstable_by_key(|series| series.example.1.id);
+        series.iter_mut().for_each(Series::settle);
+        let is_new = |series: &&Series| series.amounts[0].sample >= good_samples;
+        let start_to_err =
+            series.iter().filter(is_new).any(|it| Alarm::of(it.example.1) == Some(Alarm::Error));
         let fail = |side: &[Profile]| side.iter().any(|profile| profile.header.outcome.failed());
         let start_to_fail = fail(bad) && !fail(good);
-        let mut sides = Self { samples, good: good_samples, kinds, start_to_fail, series };
+        let mut sides = Self { samples, good: good_samples, kinds, start_to_fail, start_to_err, series };
         sides.estimate_loads();
         sides
     }
@@ -86,7 +117,7 @@ impl<'a> Sides<'a> {
     /// features that a fault changes do not move. What runs only a few times does not follow load.
     fn estimate_loads(&mut self) {
         let mut ratios = vec![Vec::new(); self.samples.len()];
-        for series in &self.series {
+        for series in self.series.iter().filter(|series| series.amounts.len() == self.samples.len()) {
             let typical = (series.counts().map(f64::ln).sum::<f64>() / self.samples.len() as f64).exp();
             // A busy service's exact functions are its timers, so its system calls count even if sampled.
             let kind = series.example.1.kind;

@@ -78,6 +78,36 @@ fn what_every_bad_run_has_comes_before_what_varies_with_the_input() {
 }
 
 #[test]
+fn an_error_comes_before_what_the_workers_that_start_again_do() {
+    let often = |run: Run, (name, count)| run.with(Kind::Syscall, name).last(|it| it.count = count);
+    let restarts = [("openat:ENOENT", 120), ("signal:SIGCHLD", 47), ("access:ENOENT", 45)];
+    let good = [serving(1000, 1).0];
+    let bad = [restarts.into_iter().chain([("pwrite64:ENOSPC", 40)]).fold(serving(1000, 2), often).0];
+    assert_eq!(findings(&good, &bad)[0].1, ["pwrite64:ENOSPC", "access:ENOENT", "signal:SIGCHLD"]);
+    assert_eq!(diff(&good, &bad, Kinds::ALL).findings[0].bad.count, 40.0);
+
+    let dying = [("signal:SIGABRT", 2), ("readlink:EINVAL", 5), ("write:ENOSPC", 1)];
+    let [good_runs, bad_runs] = [&[][..], &dying].map(|errors| {
+        Vec::from_iter((0..8).map(|seed| errors.iter().copied().fold(serving(1000, seed), often).0))
+    });
+    assert_eq!(findings(&good_runs, &bad_runs)[0].1, ["write:ENOSPC"]);
+
+    let missing = [often(serving(1000, 2), ("openat:ENOENT", 120)).calls("on_error", 120).0];
+    assert_eq!(findings(&good, &missing)[0].1, ["openat:ENOENT"]);
+}
+
+#[test]
+fn a_function_that_names_a_condition_comes_before_those_that_handle_any_error() {
+    let bad = serving(1000, 2).calls("count_error", 100).calls("throttle", 90).calls("close_client", 110);
+    let good = [serving(1000, 1).0];
+    let found = findings(&good, &[bad.0]);
+    assert_eq!(found[0].1, ["throttle", "count_error", "close_client"]);
+    let bad = [serving(1000, 2).calls("close_client", 110).calls("log_error", 90).calls("retry", 80).0];
+    assert_eq!(findings(&good, &bad)[0].1[0], "retry");
+    assert_eq!(diff(&good, &bad, Kinds::ALL).findings[0].bad.count, 80.0);
+}
+
+#[test]
 fn a_rebuild_and_a_kind_that_one_side_lacks_are_no_finding() {
     let mut good = [serving(1000, 1).without(Kinds::of(&[Kind::Kernel])).0];
     let mut bad = [serving(1000, 2).with(Kind::Kernel, "module nf_tables").rebuilt(false).0];
