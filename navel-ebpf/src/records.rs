@@ -155,6 +155,17 @@ plain! {
         pub argument_constant: u32,
     }
 
+    /// The one entry of the `THINNING` map, which Navel sets while it is attached.
+    struct Thinning {
+        /// Navel advances it. While it is 0, every call is sent.
+        pub round: u32,
+        /// How many calls each start and each failure stands for, where they are watched for only a part of the time.
+        pub start_scale: u32,
+        pub failure_scale: u32,
+        /// How often the ends of calls have gone unwatched.
+        pub lapses: u32,
+    }
+
     /// The one entry of the `STATE` map.
     struct State {
         /// Navel's PID namespace and its depth.

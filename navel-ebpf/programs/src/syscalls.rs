@@ -32,7 +32,9 @@ pub struct InCall {
     pub sites_left: u64,
     pub last_site: u64,
     /// How many calls it stands for.
-    weight: u64,
+    weight: u32,
+    /// After a further lapse, the end that is seen may be that of a later call.
+    lapses: u32,
 }
 
 #[map]
@@ -72,16 +74,17 @@ pub fn sys_enter(context: RawTracePointContext) -> u32 {
     let descriptor = field(context.arg(0), core::mem::offset_of!(pt_regs, rdi) as u32);
     let sites_left = if watch.follows_into_kernel(context.arg(1), descriptor) { KERNEL_SITES } else { 0 };
     // SAFETY: the helper has no preconditions.
-    let call = InCall { since: unsafe { bpf_ktime_get_ns() }, sites_left, last_site: 0, weight };
-    match in_call(ids) {
-        Some(known) => *known = call,
-        None if THREADS.insert(ids.tid, call, 0).is_ok() => {}
+    let since = unsafe { bpf_ktime_get_ns() };
+    let call = InCall { since, sites_left, last_site: 0, weight, lapses: thinning::lapses() };
+    let is_counted = match in_call(ids) {
+        Some(known) => core::mem::replace(known, call).since != 0,
+        None if THREADS.insert(ids.tid, call, 0).is_ok() => false,
         None => {
             ring::count_lost();
             return 0;
         }
-    }
-    task::add(started, 1);
+    };
+    task::add(started, (!is_counted).into());
     if let Some(state) = task::state().filter(|_| sites_left != 0) {
         task::add(&mut state.followed, 1);
     }
@@ -97,8 +100,10 @@ pub fn sys_exit(context: RawTracePointContext) -> u32 {
     // A call that was passed over has no start, and nor has the one that a new thread returns from.
     let (mut nanos, mut weights) = (0, [0, 0]);
     if let Some(call) = in_call(ids).filter(|call| call.since != 0) {
-        // SAFETY: the helper has no preconditions.
-        (nanos, weights[0]) = (unsafe { bpf_ktime_get_ns() } - call.since, call.weight as u32);
+        if call.lapses == thinning::lapses() {
+            // SAFETY: the helper has no preconditions.
+            (nanos, weights[0]) = (unsafe { bpf_ktime_get_ns() } - call.since, call.weight);
+        }
         if let Some(state) = task::state().filter(|_| call.sites_left != 0) {
             task::add(&mut state.followed, -1);
         }
@@ -109,7 +114,7 @@ pub fn sys_exit(context: RawTracePointContext) -> u32 {
     // A rare error is counted exactly, however busy its call is.
     if failed && (weights[0] != 0 || thinning::round() != 0) {
         let number = field(context.arg(0), core::mem::offset_of!(pt_regs, orig_rax) as u32);
-        weights[1] = thinning::weight(ids.tid, number, errno);
+        weights[1] = thinning::failure_weight(ids.tid, number, errno);
     }
     if weights[0] | weights[1] == 0 { 0 } else { report(&context, ids, watch, nanos, weights) }
 }

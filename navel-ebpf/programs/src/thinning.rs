@@ -6,6 +6,7 @@
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::Array;
 
+use crate::records::Thinning;
 use crate::task;
 
 const SLOT_BITS: u32 = 14;
@@ -21,10 +22,8 @@ struct Slot {
     to_skip: u32,
 }
 
-/// The number of the round, which Navel advances; while it is 0, every call is sent. Then how many
-/// calls each start stands for, where Navel watches starts for only a part of the time.
 #[map]
-static THINNING: Array<[u32; 2]> = Array::with_max_entries(1, 0);
+static THINNING: Array<Thinning> = Array::with_max_entries(1, 0);
 
 #[map]
 static SLOTS: Array<Slot> = Array::with_max_entries(1 << SLOT_BITS, 0);
@@ -37,23 +36,33 @@ pub fn place(key: u64, bits: u32) -> u32 {
 
 #[inline(always)]
 pub fn round() -> u64 {
-    THINNING.get(0).map_or(0, |[round, _]| (*round).into())
+    THINNING.get(0).map_or(0, |thinning| thinning.round.into())
+}
+
+#[inline(always)]
+pub fn lapses() -> u32 {
+    THINNING.get(0).map_or(0, |thinning| thinning.lapses)
 }
 
 /// How many calls this start stands for; 0 if another has stood for it.
 #[inline(always)]
-pub fn start_weight(tid: u32, number: u64) -> u64 {
-    let Some([_, scale]) = THINNING.get(0).filter(|[round, _]| *round != 0) else { return 1 };
-    let weight = u64::from(weight(tid, number, 0) * scale);
+pub fn start_weight(tid: u32, number: u64) -> u32 {
+    let Some(thinning) = THINNING.get(0).filter(|thinning| thinning.round != 0) else { return 1 };
+    let weight = weight(tid, number, 0) * thinning.start_scale;
     if let Some(state) = task::state().filter(|_| weight != 0) {
-        task::add(&mut state.calls, weight as i64);
+        task::add(&mut state.calls, weight.into());
     }
     weight
 }
 
+#[inline(always)]
+pub fn failure_weight(tid: u32, number: u64, errno: u64) -> u32 {
+    weight(tid, number, errno) * THINNING.get(0).map_or(1, |thinning| thinning.failure_scale.max(1))
+}
+
 /// Likewise among the calls of one kind. Each errno is a kind of its own.
 #[inline(always)]
-pub fn weight(tid: u32, number: u64, errno: u64) -> u32 {
+fn weight(tid: u32, number: u64, errno: u64) -> u32 {
     let key = round() << ROUND_SHIFT | errno << 32 | (number & 0x3ff) << 22 | u64::from(tid);
     let Some(slot) = SLOTS.get_ptr_mut(place(key, SLOT_BITS)).filter(|_| key >> ROUND_SHIFT != 0) else {
         return 1;

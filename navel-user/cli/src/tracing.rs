@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use navel_diagnose::Library;
-use navel_trace::{Options, Recording, Target};
+use navel_trace::{Attachment, Options, Recording, Target};
 use nix::sys::signal::Signal;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{AccessFlags, eaccess};
 
-use crate::{folders, terminal};
+use crate::{folders, progress, terminal};
 
 #[derive(clap::Args)]
 pub struct Launch {
@@ -74,6 +74,14 @@ impl Interruption {
         self.came.set(self.came.get() || matches!(self.signals.read_signal(), Ok(Some(_))));
         self.came.get()
     }
+}
+
+/// Attaches under a progress bar, since sparing a large and busy service can take half a minute.
+pub fn attach(target: Target, options: &Options, interruption: &Interruption) -> Result<Attachment> {
+    let start = |progress: navel_learn::Progress| {
+        Attachment::start(target, options, &|| interruption.has_come(), progress)
+    };
+    Ok(progress::shown("attaching gently", start)?)
 }
 
 /// `10s`, `2m 30s`, or a plain number of seconds.

@@ -38,6 +38,8 @@ pub struct Options {
     pub is_unread: fn(&Path, &Binary) -> bool,
     /// Lift the overhead budget.
     pub exact: bool,
+    /// Catch every failing system call of an attached service, however busy it is.
+    pub every_failure: bool,
     /// The deepest call trees to count.
     pub depth: u8,
     pub engine: Engine,
@@ -71,6 +73,7 @@ impl Default for Options {
             syscalls: true,
             is_unread: |_, _| false,
             exact: false,
+            every_failure: false,
             depth: 2,
             engine: Engine::Auto,
             with_text: false,

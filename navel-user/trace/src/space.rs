@@ -44,6 +44,9 @@ struct MappedFile {
 #[derive(Default)]
 pub struct Space {
     pub probing: Probing,
+    /// Whether only the libraries of root and of the executable's owner are read. Any user can preload
+    /// one into a watched program, and the monitor reads it while other programs wait.
+    pub is_distrusted: bool,
     files: Vec<MappedFile>,
 }
 
@@ -78,7 +81,12 @@ impl Space {
             Probing::Inline(patched) => Probing::Inline(patched.fork()),
             Probing::Uprobe(probed) => Probing::Uprobe(probed.fork()),
         };
-        Self { probing, files: self.files.clone() }
+        Self { probing, files: self.files.clone(), ..*self }
+    }
+
+    /// Forgets its files and its probes.
+    pub fn clear(&mut self) {
+        (self.probing, self.files) = Default::default();
     }
 
     /// Notes that its code may run where Navel doesn't see it, so that no patch is changed any more.
@@ -117,6 +125,7 @@ impl Space {
                 let executable = self.binaries().next();
                 let is_unread =
                     executable.is_some_and(|(first, _)| (tools.options.is_unread)(&mapping.path, first));
+                let is_unread = is_unread || self.is_distrusted && !mapping.is_vouched_for(tid);
                 let loaded = if is_unread { None } else { load(tools, tid, mapping) };
                 self.files.push(MappedFile {
                     mapping: mapping.clone(),
@@ -260,9 +269,10 @@ fn probe(
         tools.catalogue.plan(&binary, chosen, wanted, || Points::make(&binary, chosen, wanted));
     let module = Module { binary, plan, bias };
     tools.coverage.note(&module, None);
+    let shard_points = tools.keeper.as_ref()?.shard_points(tools.options.attached);
     tools.collector.with(pid, |process| {
         let first = process.fold.add(module.clone());
-        process.points.push(probed.add(file, module, points, first, &tools.options));
+        process.points.push(probed.add(file, module, points, first, shard_points, &tools.options));
         first
     })
 }

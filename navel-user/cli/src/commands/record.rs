@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use navel_profile::{Header, Kinds, Profile};
-use navel_trace::{Attachment, Engine, Options, Target};
+use navel_trace::{Engine, Options, Target};
 
 use crate::tracing::{self, Interruption, Launch, Service};
 use crate::{packs, terminal};
@@ -47,6 +47,9 @@ pub struct Args {
     /// How long to trace what is attached to; without it, until Ctrl-C
     #[arg(long, value_name = "TIME", requires = "service", value_parser = tracing::duration)]
     duration: Option<Duration>,
+    /// Catch every failing system call of what is attached to, even if that slows a busy service by a tenth
+    #[arg(long, requires = "service")]
+    every_failure: bool,
     #[command(flatten)]
     service: Service,
     #[command(flatten)]
@@ -73,11 +76,21 @@ impl Args {
             engine,
             with_text,
             duration,
+            every_failure,
             service,
             launch,
         } = self;
         let narrowed = !only.is_empty();
-        let options = Options { kinds, only, exact, depth, engine, with_text, ..tracing::default_options() };
+        let options = Options {
+            kinds,
+            only,
+            exact,
+            every_failure,
+            depth,
+            engine,
+            with_text,
+            ..tracing::default_options()
+        };
         let (profile, status) = if let Some(target) = service.target() {
             anyhow::ensure!(
                 engine != Engine::Inline,
@@ -106,7 +119,7 @@ impl Args {
 
 fn attach(target: Target, options: &Options, duration: Option<Duration>) -> anyhow::Result<Profile> {
     let interruption = Interruption::catch()?;
-    let mut attachment = Attachment::start(target, options, &|| interruption.has_come())?;
+    let mut attachment = tracing::attach(target, options, &interruption)?;
     let started = Instant::now();
     let until = duration
         .map_or("until Ctrl-C".into(), |duration| format!("for {}", humantime::format_duration(duration)));

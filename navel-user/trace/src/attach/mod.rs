@@ -3,6 +3,8 @@
 //! Nothing here stops them or makes them wait: there is no `ptrace`, probes never wait for room
 //! in the ring, and the news of forks and exits comes from eBPF after the fact.
 
+mod brake;
+mod debt;
 mod estimator;
 mod pacer;
 mod roster;
@@ -25,6 +27,7 @@ use crate::collector::Request;
 use crate::tracer::Tracer;
 use crate::uprobe::price;
 use crate::{Engine, Error, Id, Options};
+use brake::Brake;
 use roster::Roster;
 use shutter::Shutter;
 
@@ -33,16 +36,15 @@ const ROUND: Duration = Duration::from_secs(1);
 /// A program of this many functions is taken to do its own work, and not to be a front for a library.
 const SELF_CONTAINED: usize = 1_000;
 /// After this long, no further process is begun on, unless all that are left have only a few probes.
-const PATIENCE: Duration = Duration::from_secs(6);
+const PATIENCE: Duration = Duration::from_secs(12);
 const FEW_PROBES: usize = 20_000;
-const ANALYSIS_NICENESS: i32 = 7;
 
 pub struct Attachment {
     tracer: Tracer,
     target: Target,
     pacer: Pacer,
     roster: Roster,
-    /// Unless every system call is wanted, or none.
+    /// Once the probes are in, unless every system call is wanted, or none.
     shutter: Option<Shutter>,
     round: Instant,
     outcome: Outcome,
@@ -50,29 +52,38 @@ pub struct Attachment {
 
 impl Attachment {
     /// Attaches, and returns once the probes are in or `interrupted` says so. The profile starts then.
-    pub fn start(target: Target, options: &Options, interrupted: &dyn Fn() -> bool) -> Result<Self, Error> {
+    ///
+    /// `progress` is told how many probes are in, and how many there will be.
+    pub fn start(
+        target: Target,
+        options: &Options,
+        interrupted: &dyn Fn() -> bool,
+        progress: &dyn Fn(usize, usize),
+    ) -> Result<Self, Error> {
         let processes = target.processes()?;
         let mut options = Options { engine: Engine::Uprobe, attached: true, ..options.clone() };
         if options.only.is_empty() && !options.exact {
             options.is_unread = is_of_the_system;
         }
+        let mut brake = Brake::fit(&processes);
         let tracer = Tracer::new(&options, processes[0].0)?;
         let mut attachment = Self {
             tracer,
             target,
-            pacer: Pacer::new(options.exact),
+            pacer: Pacer::new(options.exact).with_spare_processor(!brake.is_on),
             roster: Roster::new(options.exact),
-            shutter: (options.wants_syscalls() && !options.exact).then(Shutter::new),
+            shutter: None,
             round: Instant::now(),
             outcome: Outcome::Running,
         };
         attachment.tracer.start_attached()?;
         attachment.tracer.tools.collector.lock().is_woken = true;
-        attachment.tracer.control().watch_starts(options.wants_syscalls() && options.exact)?;
-        // Reading large binaries takes every processor that it can get.
-        yield_by(ANALYSIS_NICENESS);
-        attachment.adopt(processes);
-        yield_by(-ANALYSIS_NICENESS);
+        for tracepoint in [shutter::ENDS, shutter::STARTS].into_iter().filter(|_| options.wants_syscalls()) {
+            brake.rest();
+            attachment.tracer.control().switch(tracepoint, options.exact)?;
+        }
+        brake.rest();
+        brake.run(|| _ = attachment.adopt(processes), interrupted)?;
         if options.wants_probes() {
             attachment.tracer.tools.keeper.as_mut().and_then(price::measure);
             let (busiest, suspects) = attachment.pacer.look(&mut attachment.tracer);
@@ -80,11 +91,19 @@ impl Attachment {
             attachment.hear_news();
             attachment.pacer.try_out(&mut attachment.tracer, suspects);
         }
+        // Workers may have been forked before their parent was traced.
+        attachment.adopt_newcomers();
         let mut deadline = Some(Instant::now() + PATIENCE);
         while attachment.step() && !attachment.pacer.is_ready() && !interrupted() {
+            let (linked, all) = attachment.tracer.arming_progress();
+            progress(linked, all);
             if deadline.take_if(|deadline| *deadline < Instant::now()).is_some() {
                 attachment.leave_out_unarmed();
             }
+        }
+        if options.wants_syscalls() && !options.exact {
+            attachment.shutter = Some(Shutter::new(brake.load, options.every_failure));
+            while attachment.step() && attachment.shutter.as_ref().is_some_and(|it| !it.has_measured()) {}
         }
         if !attachment.tracer.lives.is_empty() {
             attachment.take();
@@ -100,6 +119,16 @@ impl Attachment {
         let replaced = processes.extract_if(.., |(pid, started)| start_time(*pid) != Some(*started));
         replaced.for_each(|(pid, _)| self.tracer.disown(pid));
         processes
+    }
+
+    fn adopt_newcomers(&mut self) {
+        let processes = self.target.processes().unwrap_or_default();
+        self.hear_news();
+        // Once a process has ended, its number may be another's.
+        if self.target.can_grow() || self.tracer.lives.contains_key(&self.tracer.root) {
+            let joined = self.adopt(processes);
+            joined.into_iter().for_each(|(pid, _)| self.roster.enter(&mut self.tracer, pid));
+        }
     }
 
     /// Gives up on the processes whose turn has not come, unless they are soon done.
@@ -142,18 +171,20 @@ impl Attachment {
     /// Keeps up with the processes for a moment. False once all have ended.
     fn step(&mut self) -> bool {
         self.hear_news();
-        if let Some(Err(error)) = self.shutter.as_mut().map(|shutter| shutter.tick(&mut self.tracer)) {
-            self.tracer.gap(&format!("some system calls, because {error}"));
-        }
         if self.round.elapsed() > ROUND {
             self.round = Instant::now();
             if self.target.can_grow() {
-                let joined = self.adopt(self.target.processes().unwrap_or_default());
-                joined.into_iter().for_each(|(pid, _)| self.roster.enter(&mut self.tracer, pid));
+                self.adopt_newcomers();
             }
             self.roster.review(&mut self.tracer);
         }
-        std::thread::sleep(self.pacer.tick(&mut self.tracer));
+        let mut pause = self.pacer.tick(&mut self.tracer);
+        match self.shutter.as_mut().map(|shutter| shutter.tick(&mut self.tracer)) {
+            Some(Ok(due)) => pause = pause.min(due),
+            Some(Err(error)) => self.tracer.gap(&format!("some system calls, because {error}")),
+            None => {}
+        }
+        std::thread::sleep(pause);
         !self.tracer.lives.is_empty()
     }
 
@@ -173,6 +204,11 @@ impl Attachment {
         if has_gaps {
             self.tracer.gap("the functions of some processes, which were too many or came too fast");
         }
+        if self.shutter.as_mut().is_some_and(Shutter::take_gaps) {
+            self.tracer.gap(
+                "rare failures of system calls, which a service this busy shows only with --every-failure",
+            );
+        }
         let mut profile = self.tracer.cut(self.outcome, self.pacer.take_estimates());
         let counted =
             profile.features.iter_mut().filter(|feature| Kinds::CONTROL_FLOW.contains(feature.kind));
@@ -188,12 +224,6 @@ impl Attachment {
     pub fn processes(&self) -> usize {
         self.tracer.lives.len()
     }
-}
-
-/// Lowers the priority of this thread, and of those that it starts.
-fn yield_by(niceness: i32) {
-    // SAFETY: it only changes this thread's priority, if it may.
-    unsafe { libc::nice(niceness) };
 }
 
 /// The system's libraries are most of a large service's code, and seldom where it goes wrong.

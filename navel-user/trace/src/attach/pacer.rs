@@ -5,13 +5,17 @@
 
 use std::time::{Duration, Instant};
 
+use nix::time::ClockId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::brake::processor_time;
+use super::debt::Debt;
 use super::estimator::Estimator;
 use super::window::{self, Window};
 use crate::Id;
 use crate::process::Hit;
 use crate::tracer::Tracer;
+use crate::uprobe::keeper::Keeper;
 use crate::uprobe::{Admission, FunctionKey};
 
 /// The share of one processor that the exactly counted functions may cost.
@@ -21,24 +25,19 @@ const FRUGAL_ALLOWANCE: f64 = 0.002;
 const SAVING_TIME: f64 = 0.5;
 /// Hits that cost no more than this many seconds get nothing retired, however short the time.
 const HARMLESS_BURST: f64 = 1e-4;
-/// The share above which one function is taken out at once.
-const URGENT: f64 = 0.002;
-/// The share for estimates, until each function has one and after that.
-const ESTIMATES_ALLOWANCE: [f64; 2] = [0.012, 0.004];
-/// The seconds that estimates may take before the profile starts.
+/// The share for estimates, until each function has one and after that. It covers Navel's own work on them.
+const ESTIMATES_ALLOWANCE: [f64; 2] = [0.006, 0.003];
+/// The seconds that the hits of estimates may take before the profile starts.
 const FIRST_ESTIMATES: f64 = 0.06;
-/// The share for all that happens before then.
-const ARMING_ALLOWANCE: f64 = 0.1;
+/// The share for all that happens before then, and for linking at any time. Where no processor is spare,
+/// the service loses up to twice as much, to interrupts and cold caches that no clock of Navel's shows.
+const ARMING_ALLOWANCE: f64 = 0.07;
+const SPARE_ARMING_ALLOWANCE: f64 = 0.12;
+const FRUGAL_ARMING_ALLOWANCE: f64 = 0.004;
 /// The most seconds of cost that a rest makes up for.
-const LARGEST_DEBT: f64 = 0.05;
-/// Linking rests this many times as long as it has held the whole service up.
-const LINKING_REST: f64 = 6.0;
-/// A link that took longer was itself held up.
-const LONGEST_LINKING_REST: Duration = Duration::from_millis(250);
-/// A shard holds a busy service up for some milliseconds, which the monitor spreads over this long.
-const FRUGAL_LINKING_REST: Duration = Duration::from_secs(2);
-/// What making and closing a link costs the process.
-const LINK_SECONDS: f64 = 60e-6;
+const LARGEST_DEBT: f64 = 0.08;
+/// For how long after a fork more are expected.
+const FORKING: Duration = Duration::from_millis(250);
 /// How long the newest probes must have been calm before more go in.
 const SETTLE: Duration = Duration::from_millis(10);
 /// Rates of exact functions are measured over at most this long.
@@ -46,13 +45,13 @@ const LONGEST_MEASURE: Duration = Duration::from_secs(4);
 const SAMPLE_PERIOD: Duration = Duration::from_micros(250);
 const SAMPLE_TIME: Duration = Duration::from_millis(200);
 const TRIAL_COST: f64 = 0.002;
-/// How soon to look again: at a window that may be costly, while arming, otherwise, and otherwise if frugal.
-const TICKS: [Duration; 4] = [
-    Duration::from_micros(200),
-    Duration::from_millis(1),
-    Duration::from_millis(5),
-    Duration::from_millis(20),
-];
+/// How soon to look again: at a window that may be costly, at new probes, and while there is linking to do.
+const WINDOW_TICK: Duration = Duration::from_micros(200);
+const SETTLING_TICK: Duration = Duration::from_millis(2);
+const BUSY_TICK: Duration = Duration::from_millis(5);
+/// Otherwise. A function that turns hot holds the service up for this long, and each look takes some 40 µs from it.
+const CALM_TICK: Duration = Duration::from_millis(20);
+const FRUGAL_TICK: Duration = Duration::from_millis(50);
 
 /// What tracing has cost.
 #[derive(Clone, Copy, Debug, Default)]
@@ -71,6 +70,7 @@ struct Meter {
 
 pub struct Pacer {
     unlimited: bool,
+    has_spare_processor: bool,
     /// Whether probes are still going in for the first time.
     arming: bool,
     admission: Admission,
@@ -82,9 +82,13 @@ pub struct Pacer {
     /// What the exact counts may still spend, in seconds.
     savings: f64,
     last_tick: Instant,
-    /// When the service will have made up for the hits beyond its allowance, and for the last link.
-    rested: Instant,
-    next_link: Instant,
+    /// What must be made up for before the next window, and before the next link.
+    estimates_debt: Debt,
+    linking_debt: Debt,
+    /// The processor time of Navel and of its keeper, as far as it is booked.
+    worked: Option<[Duration; 2]>,
+    /// When new probes last went in.
+    linked: Instant,
     /// When a process last forked.
     pub forked: Option<Instant>,
     estimator: Estimator,
@@ -99,6 +103,7 @@ impl Pacer {
         let now = Instant::now();
         Self {
             unlimited,
+            has_spare_processor: false,
             arming: true,
             admission: Admission::default(),
             busiest: Vec::new(),
@@ -106,14 +111,20 @@ impl Pacer {
             measuring: now,
             savings: 0.0,
             last_tick: now,
-            rested: now,
-            next_link: now,
+            estimates_debt: Debt::new(now),
+            linking_debt: Debt::new(now),
+            worked: None,
+            linked: now,
             forked: None,
             estimator: Estimator::default(),
             window: None,
             estimating: 0.0,
             cost: Cost::default(),
         }
+    }
+
+    pub fn with_spare_processor(self, has_spare_processor: bool) -> Self {
+        Self { has_spare_processor, ..self }
     }
 
     /// Sees where the service runs. Returns its processes, the busiest first, and the functions that may be hot.
@@ -134,16 +145,16 @@ impl Pacer {
             (self.measuring, _) = (Instant::now(), self.recent.clear());
             let mut spent = 0.0;
             while spent < TRIAL_COST && self.measuring.elapsed() < SETTLE {
-                std::thread::sleep(TICKS[0]);
-                spent += self.account(tracer.read_hits());
+                std::thread::sleep(WINDOW_TICK);
+                spent += self.account(tracer);
             }
             links.into_iter().for_each(|link| tracer.close_link(link));
             if !self.retire_costliest(tracer, Instant::now()) {
                 suspects.clear();
             }
             suspects.retain(|function| !self.admission.is_retired(*function));
-            while Instant::now() < self.rested.max(self.next_link) {
-                std::thread::sleep(TICKS[1]);
+            while !self.linking_debt.is_repaid(Instant::now()) {
+                std::thread::sleep(BUSY_TICK);
                 self.pass_over(tracer);
             }
         }
@@ -156,10 +167,10 @@ impl Pacer {
 
     /// Does what is due, and says how soon to come back.
     pub fn tick(&mut self, tracer: &mut Tracer) -> Duration {
-        let (hits, now, frugal) = (tracer.read_hits(), Instant::now(), tracer.tools.options.frugal);
+        let (spent, now, frugal) = (self.account(tracer), Instant::now(), tracer.tools.options.frugal);
         let allowance = allowance(tracer);
         let earned = allowance * (now - std::mem::replace(&mut self.last_tick, now)).as_secs_f64();
-        self.savings = (SAVING_TIME * allowance).min(self.savings + earned - self.account(hits));
+        self.savings = (SAVING_TIME * allowance).min(self.savings + earned - spent);
         if self.savings < 0.0 && !self.unlimited {
             self.retire_costliest(tracer, now);
             self.savings = self.savings.max(-SAVING_TIME * allowance);
@@ -170,23 +181,21 @@ impl Pacer {
             (self.measuring, _) = (now, self.recent.clear());
         }
         self.close_window(tracer, now);
-        let started = Instant::now();
-        if tracer.retire_all(&self.admission) {
-            self.rest_after_linking(started);
-        }
-        if now >= self.next_link {
+        tracer.retire_all(&self.admission);
+        let has_settled = now - self.linked >= SETTLE.mul_f64(self.held_up_by_linking());
+        if self.unlimited || has_settled && self.linking_debt.is_repaid(now) {
             self.arm_more(tracer);
         }
-        if now >= self.rested && self.window.is_none() && !self.arming && !frugal {
+        if self.estimates_debt.is_repaid(now) && self.window.is_none() && !self.arming && !frugal {
             self.open_window(tracer);
         }
         match &self.window {
-            Some(window) => (window.opened.elapsed() / 2).clamp(TICKS[0], TICKS[2]),
+            Some(window) => (window.opened.elapsed() / 2).clamp(WINDOW_TICK, CALM_TICK),
             // Hot functions show right after their shard is linked.
-            None if frugal => {
-                TICKS[if self.next_link > now + FRUGAL_LINKING_REST - 3 * SETTLE { 1 } else { 3 }]
-            }
-            None => TICKS[if self.arming { 1 } else { 2 }],
+            None if self.linked.elapsed() < SETTLE => SETTLING_TICK,
+            None if frugal => FRUGAL_TICK,
+            None if !self.is_ready() || self.is_forking() => BUSY_TICK,
+            None => CALM_TICK,
         }
     }
 
@@ -197,42 +206,33 @@ impl Pacer {
             self.arming = false;
             return;
         };
-        let started = Instant::now();
         tracer.link_shard(pid);
-        if tracer.tools.options.frugal {
-            self.next_link = Instant::now() + FRUGAL_LINKING_REST;
-        } else if !self.unlimited {
-            self.rest_after_linking(started);
+        log::debug!("linked a shard in process {pid}");
+        self.linked = Instant::now();
+        if self.arming {
+            // Over a longer time, the new probes would seem cheaper than they are.
+            (self.measuring, _) = (self.linked, self.recent.clear());
         }
     }
 
-    fn rest_after_linking(&mut self, started: Instant) {
-        let held_up = self.held_up_by_linking();
-        log::debug!("linking took {:.1?}", started.elapsed());
-        let rest = started.elapsed().mul_f64(LINKING_REST * held_up);
-        self.put_off_linking(rest.max(SETTLE.mul_f64(held_up)));
-    }
-
-    fn put_off_linking(&mut self, rest: Duration) {
-        let now = Instant::now();
-        self.next_link = (self.next_link.max(now) + rest).min(now + LONGEST_LINKING_REST);
+    fn is_forking(&self) -> bool {
+        self.forked.is_some_and(|at| at.elapsed() < FORKING)
     }
 
     /// For each probe, the kernel holds up every fork, and every running process that has the file.
     fn held_up_by_linking(&self) -> f64 {
         // How busy the service is, is known only from the look before arming.
-        let forks = self.forked.is_some_and(|at| at.elapsed() < LONGEST_LINKING_REST);
-        if forks || !self.arming {
+        if self.is_forking() || !self.arming {
             1.0
         } else {
             self.busiest.iter().map(|(_, load)| load).sum::<f64>().min(1.0)
         }
     }
 
-    /// Books each hit. Returns what those of exactly counted functions cost.
-    fn account(&mut self, hits: Vec<Hit<FunctionKey>>) -> f64 {
+    /// Books each new hit. Returns what those of exactly counted functions cost.
+    fn account(&mut self, tracer: &mut Tracer) -> f64 {
         let (mut exact, mut estimated) = (0.0, 0.0);
-        for hit in hits {
+        for hit in tracer.read_hits() {
             let in_window = self.window.as_mut().is_some_and(|window| window.add(hit));
             if in_window || self.admission.is_retired(hit.function) {
                 estimated += hit.seconds();
@@ -243,34 +243,41 @@ impl Pacer {
             }
         }
         self.cost.seconds += exact + estimated;
-        self.pay(estimated);
+        self.pay(tracer, exact, estimated);
         exact
     }
 
     /// Books the hits that came while links were being made or closed, which tell no rate.
     fn pass_over(&mut self, tracer: &mut Tracer) {
-        let mut hits = tracer.read_hits();
         if self.arming {
-            self.pay(hits.drain(..).map(|hit| hit.seconds()).sum());
+            let seconds = tracer.read_hits().iter().map(Hit::seconds).sum();
+            self.pay(tracer, 0.0, seconds);
+        } else {
+            self.savings -= self.account(tracer);
         }
-        self.savings -= self.account(hits);
     }
 
-    /// Leaves the service alone for long enough to make up for `seconds`.
-    fn pay(&mut self, seconds: f64) {
-        if seconds > 0.0 {
-            let share = if self.is_ready() {
-                ESTIMATES_ALLOWANCE[usize::from(self.estimator.has_tried_all())]
-            } else {
-                ARMING_ALLOWANCE
-            };
-            self.estimating += if self.arming { 0.0 } else { seconds };
-            let now = Instant::now();
-            // Where Navel itself was held up, the debt would otherwise be without end.
-            let longest = Duration::from_secs_f64(LARGEST_DEBT / share);
-            self.rested =
-                (self.rested.max(now) + Duration::from_secs_f64(seconds / share)).min(now + longest);
-        }
+    /// Books the seconds that hits have taken, and the work that Navel has done since the last call.
+    fn pay(&mut self, tracer: &Tracer, exact: f64, estimated: f64) {
+        let keeper = tracer.tools.keeper.as_ref().map_or(Duration::ZERO, Keeper::processor_time);
+        let worked = [processor_time(ClockId::CLOCK_PROCESS_CPUTIME_ID), keeper];
+        let before = self.worked.replace(worked).unwrap_or(worked);
+        let [own, linking] = [0, 1].map(|which| worked[which].saturating_sub(before[which]).as_secs_f64());
+        // At other times it works on something else, such as a screen or a diagnosis.
+        let (frugal, is_ready) = (tracer.tools.options.frugal, self.is_ready());
+        let is_felt = !frugal && !self.has_spare_processor && (!is_ready || self.window.is_some());
+        let own = if is_felt { own } else { 0.0 };
+        let (now, taken) = (Instant::now(), estimated + (own + linking) * self.held_up_by_linking());
+        let share = match (frugal, self.has_spare_processor) {
+            (true, _) => FRUGAL_ARMING_ALLOWANCE,
+            (false, true) => SPARE_ARMING_ALLOWANCE,
+            (false, false) => ARMING_ALLOWANCE,
+        };
+        self.linking_debt.book(now, taken + exact, share, LARGEST_DEBT);
+        let share =
+            if is_ready { ESTIMATES_ALLOWANCE[usize::from(self.estimator.has_tried_all())] } else { share };
+        self.estimates_debt.book(now, taken, share, LARGEST_DEBT);
+        self.estimating += if self.arming { 0.0 } else { estimated };
     }
 
     /// Retires functions until the rest cost half the allowance. False if none is hot.
@@ -290,15 +297,14 @@ impl Pacer {
             if excess > 0.0 {
                 (excess, saved) = (excess - meter.seconds, saved + meter.seconds);
                 self.recent.remove(&function);
-                self.admission.retire(function, meter.seconds > URGENT * window::running(length, total));
                 let (seconds, each) = (window::running(length, total), meter.seconds / meter.hits as f64);
+                self.admission.retire(function, meter.seconds / seconds);
                 self.estimator.add(function, meter.calls, seconds, each);
             }
         }
         if saved > 0.0 {
             log::debug!("retired functions that took {saved:.4} s of {length:.4} s");
             self.savings = 0.5 * SAVING_TIME * allowance(tracer);
-            self.put_off_linking(Duration::from_secs_f64(saved / ARMING_ALLOWANCE));
         }
         saved > 0.0
     }
@@ -307,7 +313,6 @@ impl Pacer {
         let functions = self.estimator.choose();
         if !functions.is_empty() {
             let links = tracer.link_entries(&functions);
-            self.pay(LINK_SECONDS * links.len().max(1) as f64);
             self.pass_over(tracer);
             self.window = Some(Window::new(functions, links));
         }

@@ -6,6 +6,7 @@ pub mod origin;
 mod programs;
 pub mod watch;
 
+use std::collections::hash_map::Entry;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 use aya::maps::{Array, HashMap, MapData, RingBuf};
 use navel_binary::Cache;
 use navel_ebpf::capture::Watch;
-use navel_ebpf::records::{Header, State, kind};
+use navel_ebpf::records::{Header, State, Thinning, kind};
 use navel_profile::Kind;
 use rustc_hash::FxHashMap;
 use tokio::io::Interest;
@@ -42,8 +43,8 @@ pub struct Control {
     holds: HashMap<MapData, u32, u8>,
     /// The programs are attached for as long as these are open.
     links: Vec<OwnedFd>,
-    /// The program of [`Control::watch_starts`], and its link.
-    starts: Option<(OwnedFd, Option<OwnedFd>)>,
+    /// The programs of [`Control::switch`], each with its link while it is on.
+    switched: FxHashMap<&'static str, (OwnedFd, Option<OwnedFd>)>,
 }
 
 /// The side that the collector uses.
@@ -93,14 +94,16 @@ pub fn load(options: &Options, cache: &Cache) -> Result<(Control, Records), Erro
         traced: programs.map("TRACED")?,
         holds: programs.map("HOLDS")?,
         links: Vec::new(),
-        starts: None,
+        switched: FxHashMap::default(),
     };
     // The monitor attaches these only while it needs them.
     let has_calls = options.wants_syscalls() && !options.frugal;
+    // An attachment switches these two on and off.
+    let is_steady = has_calls && !options.attached;
     let records = std::thread::scope(|scope| {
         // This one takes the verifier as long as all the others.
-        let slowest = has_calls.then(|| scope.spawn(|| attach(&programs, "sys_exit")));
-        let needed = PROCESSES.into_iter().chain((has_calls && !options.attached).then_some("sys_enter"));
+        let slowest = is_steady.then(|| scope.spawn(|| attach(&programs, "sys_exit")));
+        let needed = PROCESSES.into_iter().chain(is_steady.then_some("sys_enter"));
         let reasons = REASONS.into_iter().chain(ALLOCATIONS.into_iter().filter(|_| !options.attached));
         let reasons = reasons.filter(|_| has_calls && options.kinds.contains(Kind::Kernel));
         // Soon after another run, the first attachment waits for the kernel. Loading passes that time.
@@ -191,23 +194,23 @@ impl Control {
         abandoned.set(0, 1, 0).map_err(|error| refused("a change to one of Navel's maps", error))
     }
 
-    /// Has each thread's busiest system calls thinned out anew for each `round`, and each start stand for `scale`.
-    pub fn thin(&mut self, round: u32, scale: u32) -> Result<(), Error> {
-        let mut thinning: Array<MapData, [u32; 2]> = self.programs.map("THINNING")?;
+    /// Has each thread's busiest system calls thinned out, anew for each round.
+    pub fn thin(&mut self, thinning: Thinning) -> Result<(), Error> {
+        let mut map: Array<MapData, [u8; size_of::<Thinning>()]> = self.programs.map("THINNING")?;
         // The kernel side has 20 bits for it, and takes 0 for off.
-        let setting = [1 + round % 0xf_ffff, scale];
-        thinning.set(0, setting, 0).map_err(|error| refused("a change to one of Navel's maps", error))
+        let bytes: [u8; size_of::<Thinning>()] =
+            zerocopy::transmute!(Thinning { round: 1 + thinning.round % 0xf_ffff, ..thinning });
+        map.set(0, bytes, 0).map_err(|error| refused("a change to one of Navel's maps", error))
     }
 
-    /// Begins or ceases to watch the starts of system calls, which an attachment does for itself.
-    pub fn watch_starts(&mut self, wanted: bool) -> Result<(), Error> {
-        let (program, link) = match &mut self.starts {
-            Some(starts) => starts,
-            none => none.insert((load_for(&self.programs, "sys_enter")?, None)),
+    /// Begins or ceases to watch a tracepoint. The first call loads its program.
+    pub fn switch(&mut self, tracepoint: &'static str, on: bool) -> Result<(), Error> {
+        let (program, linked) = match self.switched.entry(tracepoint) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert((load_for(&self.programs, tracepoint)?, None)),
         };
-        if wanted != link.is_some() {
-            let attached = wanted.then(|| programs::attach(program, "sys_enter")).transpose();
-            *link = attached.map_err(|error| refused("the tracepoint sys_enter", error))?;
+        if on != linked.is_some() {
+            *linked = on.then(|| link(program, tracepoint)).transpose()?;
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ use crate::uprobe::{Admission, FunctionKey, Probed};
 use crate::{Engine, Error, Id};
 
 /// A small program gets them all at once. For a large one, the pacer makes the rest.
-const LINKS_AT_FORK: usize = 4;
+const PROBES_AT_FORK: usize = 4096;
 
 impl Life {
     fn probed(&self) -> Option<&Probed> {
@@ -60,7 +60,9 @@ impl Tracer {
     pub fn adopt_fork(&mut self, pid: Id, child: Id) {
         self.inherit_life(pid, child);
         if let Some(life) = self.lives.get_mut(&child).filter(|life| life.probed().is_some()) {
-            life.space.link_some(&mut self.tools, child, LINKS_AT_FORK);
+            let links =
+                self.tools.keeper.as_ref().map_or(0, |keeper| PROBES_AT_FORK / keeper.shard_points(true));
+            life.space.link_some(&mut self.tools, child, links);
             self.gap("the first calls of a new process, before it had probes of its own");
         }
     }
@@ -153,26 +155,29 @@ impl Tracer {
         self.gather(ended.map(|ended| Ended { segment: Segment { processes: 0, ..ended.segment }, ..ended }));
     }
 
-    /// Takes the retired functions' probes out of every process. False if there were none.
-    pub fn retire_all(&mut self, admission: &Admission) -> bool {
-        let mut any = false;
+    /// Takes the retired functions' probes out of every process.
+    pub fn retire_all(&mut self, admission: &Admission) {
         for (pid, life) in &mut self.lives {
             let Probing::Uprobe(probed) = &mut life.space.probing else { continue };
             let retired = probed.apply(admission);
             if !retired.is_empty() {
-                any = true;
                 life.space.link(&mut self.tools, *pid);
                 self.tools.collector.with_current(*pid, |process| {
                     retired.into_iter().for_each(|function| _ = process.fold.darken(function))
                 });
             }
         }
-        any
     }
 
     /// The processes with links that wait for their turn.
     pub fn stale(&self) -> impl Iterator<Item = Id> {
         self.all_probed().filter(|(_, probed)| probed.is_stale()).map(|(pid, _)| pid)
+    }
+
+    /// How many of the planned probes are in, and how many there are.
+    pub fn arming_progress(&self) -> (usize, usize) {
+        let each = self.all_probed().map(|(_, probed)| (probed.probes() - probed.waiting(), probed.probes()));
+        each.fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1))
     }
 
     pub fn link_shard(&mut self, pid: Id) {

@@ -10,7 +10,9 @@ impl Tracer {
     /// Gets ready to name the kernel function that refuses `program`, which is about to start.
     pub(super) fn probe_origins(&mut self, program: &Binary) {
         let asked = self.tools.options.origin;
-        if !self.tools.options.kinds.contains(Kind::Kernel) || !asked && !configures_network(program) {
+        // These probes slow the kernel's networking for everyone, for as long as Navel runs.
+        let is_worth_it = || configures_network(program) && !self.tools.options.attached;
+        if !self.tools.options.kinds.contains(Kind::Kernel) || !asked && !is_worth_it() {
             return;
         }
         match self.try_origins(asked) {

@@ -11,13 +11,13 @@ pub type FunctionKey = (u64, u32);
 
 #[derive(Default)]
 pub struct Admission {
-    /// Each with whether it is too costly to wait for its turn to be taken out.
-    retired: FxHashMap<FunctionKey, bool>,
+    /// Each with the share of a processor that its probes take until they are out.
+    retired: FxHashMap<FunctionKey, f64>,
 }
 
 impl Admission {
-    pub fn retire(&mut self, function: FunctionKey, is_urgent: bool) {
-        self.retired.insert(function, is_urgent);
+    pub fn retire(&mut self, function: FunctionKey, burden: f64) {
+        self.retired.insert(function, burden);
     }
 
     pub fn is_retired(&self, function: FunctionKey) -> bool {
@@ -43,11 +43,11 @@ impl Probed {
         let mut retired = Vec::new();
         for plan in self.plans.iter_mut().filter(|plan| plan.admitted != admission.retired.len()) {
             plan.admitted = admission.retired.len();
-            for (function, is_urgent) in &admission.retired {
+            for (function, burden) in &admission.retired {
                 if let Some(place) =
                     plan.place_of(*function).filter(|at| plan.functions[*at] != Arming::Retired)
                 {
-                    plan.set(place as u32, Arming::Retired, if *is_urgent { Due::Now } else { Due::InTurn });
+                    plan.set(place as u32, Arming::Retired, *burden);
                     retired.push(plan.numbered.first_function + place as u32);
                 }
             }
@@ -62,6 +62,15 @@ impl Probed {
 
     pub fn probes(&self) -> usize {
         self.points as usize
+    }
+
+    /// How many of its probes are yet to go in.
+    pub fn waiting(&self) -> usize {
+        let shards = self.plans.iter().flat_map(|plan| &plan.shards);
+        shards
+            .filter(|shard| shard.link.is_none() && shard.due != Due::Never)
+            .map(|shard| shard.points.len())
+            .sum()
     }
 
     pub fn is_unarmed(&self) -> bool {

@@ -20,6 +20,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, kill};
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
+use nix::time::ClockId;
 use nix::unistd::Pid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -34,7 +35,7 @@ pub const KEEPER_COMMAND: &str = "keep-links";
 /// How long a link may take before Navel looks for a thread that is in its way.
 const PATIENCE_MS: u8 = 2;
 /// At the end, links are closed at intervals of this many times their burden.
-const CLOSING_PACE: u32 = 5;
+const CLOSING_PACE: u32 = 12;
 
 #[derive(Serialize, Deserialize)]
 enum Request {
@@ -62,6 +63,9 @@ type Answer = Result<Vec<u64>, i32>;
 
 pub struct Keeper {
     socket: UnixStream,
+    pid: Pid,
+    /// Whether links are quick to make and to close.
+    has_multi: bool,
     links: u64,
     /// While this has a clone, links are only put on the list of those to close.
     postponing: Arc<()>,
@@ -78,7 +82,7 @@ impl Keeper {
         command.arg0("links").arg(KEEPER_COMMAND).current_dir("/");
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         // It must outlive Navel, so nobody waits for it.
-        drop(command.spawn().during("starting the keeper")?);
+        let pid = Pid::from_raw(command.spawn().during("starting the keeper")?.id() as Id);
         let (program, live) = Linker::load(programs)?;
         let abandoned = programs.map_descriptor("ABANDONED").during("dup")?;
         let descriptors: Vec<_> = [&abandoned, &program].into_iter().chain(&live).map(AsFd::as_fd).collect();
@@ -86,6 +90,8 @@ impl Keeper {
         let holds = programs.map("HOLDS")?;
         Ok(Self {
             socket,
+            pid,
+            has_multi: live.is_none(),
             links: 0,
             postponing: Arc::default(),
             to_close: Vec::new(),
@@ -135,6 +141,17 @@ impl Keeper {
             // If the keeper is gone, so are its links.
             self.to_close.drain(..).for_each(|link| _ = send(&self.socket, &Request::Close { link }, &[]));
         }
+    }
+
+    /// How many probes go into one link. It can only be closed whole, so retiring one function links them all
+    /// again, which an attached service feels. But each link has a price too, and a trace event a high one.
+    pub fn shard_points(&self, is_attached: bool) -> usize {
+        if is_attached && self.has_multi { 192 } else { 1024 }
+    }
+
+    /// The processor time that making and closing links has taken so far.
+    pub fn processor_time(&self) -> Duration {
+        ClockId::pid_cpu_clock_id(self.pid).and_then(ClockId::now).map_or(Duration::ZERO, Duration::from)
     }
 
     /// Has every link closed, and waits until the keeper has ended.

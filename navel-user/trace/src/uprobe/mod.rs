@@ -24,8 +24,8 @@ use keeper::Keeper;
 pub use link::Uprobe;
 use points::Points;
 
-/// A link can only be closed whole, so retiring one function links its whole shard again.
-const SHARD_POINTS: usize = 1024;
+/// A shard whose retired probes take this share of a processor does not wait for its turn.
+const URGENT: f64 = 0.004;
 
 /// A plan's points, as one process numbers them.
 #[derive(Clone)]
@@ -64,6 +64,8 @@ struct Shard {
     link: Option<u64>,
     generation: u64,
     due: Due,
+    /// The share of a processor that the retired probes in its link take.
+    burden: f64,
 }
 
 #[derive(Clone)]
@@ -74,19 +76,21 @@ struct Armed {
     module: Module,
     functions: Vec<Arming>,
     shards: Vec<Shard>,
+    shard_points: usize,
     /// How many functions the [`Admission`] had retired when it last followed it.
     admitted: usize,
 }
 
 impl Armed {
-    fn set(&mut self, function: u32, arming: Arming, due: Due) {
+    fn set(&mut self, function: u32, arming: Arming, burden: f64) {
         self.functions[function as usize] = arming;
         let points = &self.numbered.points.points;
         let own = points.partition_point(|point| point.function < function)
             ..points.partition_point(|point| point.function <= function);
         for point in own {
-            let shard = &mut self.shards[point / SHARD_POINTS];
-            shard.due = shard.due.max(due);
+            let shard = &mut self.shards[point / self.shard_points];
+            shard.burden += burden;
+            shard.due = if shard.burden > URGENT { Due::Now } else { Due::InTurn };
         }
     }
 
@@ -124,14 +128,16 @@ impl Probed {
         module: Module,
         points: Arc<Points>,
         first: u32,
+        shard_points: usize,
         options: &Options,
     ) -> Numbered {
         let count = points.points.len();
         let shard = |start: usize| Shard {
-            points: start..count.min(start + SHARD_POINTS),
+            points: start..count.min(start + shard_points),
             link: None,
             generation: 0,
             due: Due::InTurn,
+            burden: 0.0,
         };
         // A link outlives its process's `exec` for a moment, and its hits must not pass for the new program's.
         static NUMBERED: AtomicU32 = AtomicU32::new(0);
@@ -144,7 +150,8 @@ impl Probed {
             timed: options.kinds.contains(Kind::Exit),
             functions: vec![Arming::Whole; module.plan.functions.len()],
             module,
-            shards: (0..count).step_by(SHARD_POINTS).map(shard).collect(),
+            shards: (0..count).step_by(shard_points).map(shard).collect(),
+            shard_points,
             admitted: 0,
         });
         numbered
@@ -154,7 +161,7 @@ impl Probed {
     pub fn fork(&self) -> Self {
         let mut plans = self.plans.clone();
         for shard in plans.iter_mut().flat_map(|plan| &mut plan.shards) {
-            (shard.link, shard.due) = (None, Due::InTurn);
+            (shard.link, shard.due, shard.burden) = (None, Due::InTurn, 0.0);
         }
         Self { plans, points: self.points, postponing: None }
     }
@@ -176,7 +183,7 @@ impl Probed {
             plan.set(
                 function,
                 (*arming).max(if retired.whole { Arming::Retired } else { Arming::WithoutInner }),
-                Due::Now,
+                f64::INFINITY,
             );
         }
     }
@@ -194,7 +201,7 @@ impl Probed {
                 if shard.due == Due::Never || !is_urgent && turns == 0 {
                     continue;
                 }
-                (shard.due, turns) = (Due::Never, turns - usize::from(!is_urgent));
+                (shard.due, shard.burden, turns) = (Due::Never, 0.0, turns - usize::from(!is_urgent));
                 shard.generation = (shard.generation + 1) & cookie::GENERATION_MASK;
                 let (points, generation) = (shard.points.clone(), shard.generation);
                 let probes: Vec<Uprobe> = points

@@ -6,7 +6,7 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use navel_trace::{Attachment, Options};
+use navel_trace::Options;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyModifiers};
 
 use crate::terminal;
@@ -21,6 +21,9 @@ pub struct Args {
     /// Probe only the functions whose name, or object:name, matches
     #[arg(long, value_name = "GLOB")]
     only: Vec<String>,
+    /// Catch every failing system call, even if that slows a busy service by a tenth
+    #[arg(long)]
+    every_failure: bool,
     /// How often to refresh
     #[arg(long, value_name = "TIME", default_value = "1s", value_parser = tracing::duration)]
     interval: Duration,
@@ -34,9 +37,9 @@ impl Args {
         );
         let interruption = Interruption::catch()?;
         let target = self.service.target().expect("clap requires one");
-        let options = Options { only: self.only, ..tracing::default_options() };
-        terminal::note("putting the probes in, a few at a time");
-        let mut attachment = Attachment::start(target, &options, &|| interruption.has_come())?;
+        let options =
+            Options { only: self.only, every_failure: self.every_failure, ..tracing::default_options() };
+        let mut attachment = tracing::attach(target, &options, &interruption)?;
         let alive = ratatui::run(|terminal| {
             let mut screen = Screen::new();
             let mut quit = false;
