@@ -38,8 +38,12 @@ const STUDIES: [(&str, &str, Study); 12] = [
     ("monitor-memory", "docs/monitor.md", monitor::memory),
     ("suite-costs", "docs/suites.md", suites::costs::measure),
     ("suites", "docs/suites.md", |_, navel, _| suites::grouping::measure(navel)),
-    ("services", "docs/services.md", |sh, navel, _| throughput::measure(sh, navel, throughput::SERVICES)),
-    ("postgres", "docs/services.md", |sh, navel, _| throughput::measure(sh, navel, throughput::DATABASES)),
+    ("services", "docs/services.md", |sh, navel, stopwatch| {
+        throughput::measure(sh, navel, throughput::SERVICES, stopwatch.runs)
+    }),
+    ("postgres", "docs/services.md", |sh, navel, stopwatch| {
+        throughput::measure(sh, navel, throughput::DATABASES, stopwatch.runs)
+    }),
     ("faults", "docs/services.md", |sh, navel, _| services::faults::measure(sh, navel)),
     ("paper", "docs/accuracy.md", |sh, navel, _| paper::measure(sh, navel)),
     ("hub", "docs/hub.md", |sh, navel, _| hub::measure(sh, navel)),

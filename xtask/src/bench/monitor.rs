@@ -7,22 +7,24 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 use xshell::{Shell, cmd};
 
 use super::report;
-use super::services::throughput::Service;
+use super::services::throughput::{Service, median, sorted};
 use super::stopwatch::Stopwatch;
 
 /// Each one's name in the script, and in the table.
 const SERVICES: [(&str, &str); 3] = [("nginx", "nginx"), ("redis", "Redis"), ("postgres", "PostgreSQL")];
 /// How long the monitor gets to find that the service is busy.
 const SETTLE: Duration = Duration::from_millis(3500);
-/// Throughput is the median of this many stretches, which leaves out what else the machine did.
-const STRETCHES: usize = 12;
-const STRETCH: Duration = Duration::from_millis(100);
+/// How many turns each twin gets for one figure. The start of each, with cold caches, does not count.
+const TURNS: usize = 80;
+const TURN: Duration = Duration::from_millis(40);
+const WARMING: Duration = Duration::from_millis(5);
 const PROCESSES: usize = 100_000;
 const READINGS: usize = 5;
 /// One in this many of the short processes fails.
@@ -54,6 +56,10 @@ impl Monitor {
         Ok(monitor)
     }
 
+    fn pid(&self) -> Pid {
+        Pid::from_raw(self.process.id() as i32)
+    }
+
     fn log(&self) -> Result<String> {
         Ok(fs::read_to_string(self.folder.path().join("log"))?)
     }
@@ -65,7 +71,7 @@ impl Monitor {
 
     /// The processor time of all its threads so far.
     fn seconds(&self) -> Result<f64> {
-        let clock = nix::time::clock_getcpuclockid(Pid::from_raw(self.process.id() as i32))?;
+        let clock = nix::time::clock_getcpuclockid(self.pid())?;
         Ok(Duration::from(clock.now()?).as_secs_f64())
     }
 
@@ -78,7 +84,7 @@ impl Monitor {
 
 impl Drop for Monitor {
     fn drop(&mut self) {
-        _ = kill(Pid::from_raw(self.process.id() as i32), Signal::SIGTERM);
+        _ = kill(self.pid(), Signal::SIGTERM);
         _ = self.process.wait();
     }
 }
@@ -90,21 +96,73 @@ fn value(text: &str, key: &str) -> Result<f64> {
     Ok(found.with_context(|| format!("no {key}"))?.parse()?)
 }
 
-fn sorted(mut values: Vec<f64>) -> Vec<f64> {
-    values.sort_by(f64::total_cmp);
-    values
+fn median_of(count: usize, measure: impl FnMut() -> Result<f64>) -> Result<f64> {
+    Ok(median(std::iter::repeat_with(measure).take(count).collect::<Result<Vec<f64>>>()?))
 }
 
-fn median(count: usize, measure: impl FnMut() -> Result<f64>) -> Result<f64> {
-    Ok(sorted(std::iter::repeat_with(measure).take(count).collect::<Result<_>>()?)[count / 2])
+/// A service with its load, which runs only in its turns.
+struct Twin {
+    service: Service,
+    processes: Vec<Pid>,
 }
 
-fn throughput(service: &Service) -> Result<f64> {
-    median(STRETCHES, || {
-        let (before, started) = (service.work()?, Instant::now());
-        thread::sleep(STRETCH);
-        Ok((service.work()? - before) / started.elapsed().as_secs_f64())
-    })
+impl Twin {
+    fn start(navel: &Path, name: &str) -> Result<Self> {
+        let service = Service::start(navel, name)?;
+        thread::sleep(Duration::from_millis(500));
+        // They have a network namespace to themselves.
+        let network = |pid: &str| fs::read_link(format!("/proc/{pid}/ns/net")).ok();
+        let all = fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+        let own = network(&service.pid).context("the service has ended")?;
+        let processes = all.filter(|pid| network(pid).as_ref() == Some(&own));
+        let twin = Self {
+            processes: processes.filter_map(|pid| pid.parse().ok().map(Pid::from_raw)).collect(),
+            service,
+        };
+        twin.processes.iter().try_for_each(|pid| twin.pin(*pid))?;
+        signal(&twin.processes, Signal::SIGSTOP);
+        Ok(twin)
+    }
+
+    /// Gives the service one processor and its load another. Where they wake would otherwise decide a turn.
+    fn pin(&self, pid: Pid) -> Result<()> {
+        let program = fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
+        let mut processor = CpuSet::new();
+        processor.set(usize::from(program.file_name() == self.service.program.file_name()))?;
+        for thread in fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten() {
+            sched_setaffinity(Pid::from_raw(thread?.file_name().to_string_lossy().parse()?), &processor)?;
+        }
+        Ok(())
+    }
+
+    /// Its throughput in one turn, in which `beside` runs too.
+    fn turn(&self, beside: &[Pid]) -> Result<f64> {
+        signal(&self.processes, Signal::SIGCONT);
+        thread::sleep(WARMING);
+        let (before, started) = (self.service.work()?, Instant::now());
+        signal(beside, Signal::SIGCONT);
+        thread::sleep(TURN);
+        let rate = (self.service.work()? - before) / started.elapsed().as_secs_f64();
+        signal(&[beside, &self.processes].concat(), Signal::SIGSTOP);
+        Ok(rate)
+    }
+}
+
+impl Drop for Twin {
+    fn drop(&mut self) {
+        signal(&self.processes, Signal::SIGCONT);
+    }
+}
+
+fn signal(processes: &[Pid], signal: Signal) {
+    processes.iter().for_each(|pid| _ = kill(*pid, signal));
+}
+
+/// The first twin's throughput as a share of the second's. `beside` runs only with the first.
+fn ratio([first, second]: &[Twin; 2], beside: &[Pid]) -> Result<f64> {
+    let ratio = median_of(TURNS, || Ok(first.turn(beside)? / second.turn(&[])?));
+    signal(beside, Signal::SIGCONT);
+    ratio
 }
 
 /// The least that a trivial system call takes, in nanoseconds. Other load can't lower it.
@@ -118,34 +176,39 @@ fn system_call() -> f64 {
     (0..500).map(batch).fold(f64::INFINITY, f64::min)
 }
 
-/// Each run has a monitor of its own, and is compared with the service alone before it and after it.
+/// A machine's speed drifts by far more than 1%, so a watched service and an unwatched twin take short turns.
+/// Each run has a monitor of its own, and is compared with the twins' ratio before it and after it.
 pub fn costs(sh: &Shell, navel: &Path, stopwatch: Stopwatch) -> Result<String> {
-    let (mut rows, mut call_alone, mut call_watched) = (Vec::new(), f64::INFINITY, f64::INFINITY);
+    let (mut rows, mut call_alone, mut call_watched) = (Vec::new(), f64::INFINITY, 0.0_f64);
     for (name, title) in SERVICES {
-        let service = Service::start(navel, name)?;
+        let twins = [Twin::start(navel, name)?, Twin::start(navel, name)?];
+        let service = &twins[0].service;
         let program = service.folder.path().join(service.program.file_name().context("no program")?);
-        let (mut before, mut shares, mut own) = (throughput(&service)?, Vec::new(), Vec::new());
-        for _ in 0..2 * stopwatch.runs - 1 {
+        let (mut before, mut shares, mut own) = (ratio(&twins, &[])?, Vec::new(), Vec::new());
+        for _ in 0..stopwatch.runs {
             let monitor = Monitor::start(navel, &program)?;
+            signal(&twins[0].processes, Signal::SIGCONT);
             thread::sleep(SETTLE);
-            let (spent, started, watched) = (monitor.seconds()?, Instant::now(), throughput(&service)?);
+            // What taxes the whole machine slows both twins alike, so it is measured by itself.
+            call_watched = call_watched.max(system_call());
+            let (spent, started) = (monitor.seconds()?, Instant::now());
+            let watched = ratio(&twins, &[monitor.pid()])?;
             own.push(100.0 * (monitor.seconds()? - spent) / started.elapsed().as_secs_f64());
-            call_watched = call_watched.min(system_call());
             drop(monitor);
             call_alone = call_alone.min(system_call());
-            let after = throughput(&service)?;
+            let after = ratio(&twins, &[])?;
             shares.push(100.0 * watched / f64::midpoint(std::mem::replace(&mut before, after), after));
         }
-        let (shares, own, middle) = (sorted(shares), sorted(own), stopwatch.runs as usize - 1);
-        let range = format!("{:.1}% to {:.1}%", shares[0], shares[2 * middle]);
-        let row = [title.into(), format!("{:.1}%", shares[middle]), range, format!("{:.1}%", own[middle])];
+        let shares = sorted(shares);
+        let range = format!("{:.1}% to {:.1}%", shares[0], shares[shares.len() - 1]);
+        let row = [title.into(), format!("{:.1}%", median(shares)), range, format!("{:.1}%", median(own))];
         eprintln!("{}", row.join(", "));
         rows.push(row);
     }
     let headings = ["service", "throughput, median", "range of the runs", "the monitor's own CPU"];
     let (machine, table) = (report::machine(sh)?, report::table(&headings.map(Into::into), &rows));
     Ok(format!(
-        "{machine}\nA system call of any process takes {call_alone} ns alone, and {call_watched} ns while a busy service is watched.\n\n{table}"
+        "{machine}\nA system call of any process takes {call_alone} ns alone, and at most {call_watched} ns while a busy service is watched.\n\n{table}"
     ))
 }
 
@@ -162,9 +225,9 @@ pub fn memory(sh: &Shell, navel: &Path, _: Stopwatch) -> Result<String> {
     let folder = tempfile::tempdir()?;
     let cat = folder.path().join("cat");
     fs::copy("/bin/cat", &cat)?;
-    let alone = median(1001, || run(&cat, false))?;
+    let alone = median_of(1001, || run(&cat, false))?;
     let monitor = Monitor::start(navel, &cat)?;
-    let (watched, mut rows) = (median(1001, || run(&cat, false))?, Vec::new());
+    let (watched, mut rows) = (median_of(1001, || run(&cat, false))?, Vec::new());
     let batch =
         || (1..=PROCESSES / READINGS / 2).try_for_each(|count| run(&cat, count % FAILING == 0).map(drop));
     for reading in 1..=READINGS {

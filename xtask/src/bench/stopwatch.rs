@@ -15,7 +15,7 @@ const ENOUGH: Duration = Duration::from_secs(6);
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Stopwatch {
-    /// Take the fastest of this many runs
+    /// Take the fastest of this many runs, or for a service their median
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     pub runs: u32,
     /// End a run after this many seconds

@@ -20,7 +20,7 @@ pub const SERVICES: &[(&str, &str)] = &[("nginx", "nginx"), ("redis", "Redis"), 
 pub const DATABASES: &[(&str, &str)] =
     &[("postgres", "PostgreSQL"), ("forking", "PostgreSQL, a process for each query")];
 const SECONDS_ALONE: usize = 3;
-const SECONDS_TRACED: usize = 8;
+const SECONDS_TRACED: usize = 5;
 /// bpftrace takes a tenth of a second to remove each probe, so it gets only the busiest functions.
 const BPFTRACE_FUNCTIONS: usize = 10;
 /// How many of the busiest functions' estimates are checked.
@@ -29,7 +29,7 @@ const CHECKED: [usize; 2] = [15, 255];
 pub struct Service {
     script: Child,
     pub folder: TempDir,
-    pid: String,
+    pub pid: String,
     pub program: PathBuf,
 }
 
@@ -75,8 +75,8 @@ impl Service {
         Ok(rates)
     }
 
-    /// The seconds in which a tracer gets going, until it prints `ready`, and so many after that.
-    fn traced(&self, tracer: &mut Command, ready: &str, seconds: usize) -> Result<[Vec<f64>; 2]> {
+    /// The seconds in which a tracer gets going, until it prints `ready`; so many after that; and those in which it ends.
+    fn traced(&self, tracer: &mut Command, ready: &str, seconds: usize) -> Result<[Vec<f64>; 3]> {
         let said = self.folder.path().join("said");
         let output = fs::File::create(&said)?;
         let mut tracer = tracer.stdout(output.try_clone()?).stderr(output).spawn()?;
@@ -85,57 +85,110 @@ impl Service {
         let steady = self.seconds(|passed| passed < seconds)?;
         let helpers = fs::read_to_string(format!("/proc/{0}/task/{0}/children", tracer.id()))?;
         kill(Pid::from_raw(tracer.id() as i32), Signal::SIGINT).context(fs::read_to_string(&said)?)?;
-        tracer.wait()?;
         // Navel's keeper goes on until the probes are out.
-        self.seconds(|_| {
-            helpers.split_whitespace().any(|pid| Path::new(&format!("/proc/{pid}/exe")).exists())
+        let ending = self.seconds(|_| {
+            matches!(tracer.try_wait(), Ok(None))
+                || helpers.split_whitespace().any(|pid| Path::new(&format!("/proc/{pid}/exe")).exists())
         })?;
-        Ok([starting, steady])
+        Ok([starting, steady, ending])
     }
 }
 
-fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
+pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values
 }
 
-pub fn measure(sh: &Shell, navel: &Path, services: &[(&str, &str)]) -> Result<String> {
-    let (mut rows, mut accuracy) = (Vec::new(), String::new());
-    for &(name, title) in services {
-        let service = Service::start(navel, name)?;
-        let alone = || service.seconds(|passed| passed <= SECONDS_ALONE).map(|rates| mean(&rates[1..]));
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let values = sorted(values);
+    f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
+}
+
+/// One attachment, in shares of the throughput alone just before and after it.
+struct Round {
+    starting: Vec<f64>,
+    steady: f64,
+    worst: f64,
+    /// The worst second without Navel, which shows the machine's own noise.
+    worst_alone: f64,
+    usual: f64,
+    shown: Value,
+    accuracy: Option<String>,
+}
+
+impl Round {
+    /// `alone` has the seconds before it, and is given those after it.
+    fn run(sh: &Shell, navel: &Path, service: &Service, alone: &mut Vec<f64>) -> Result<Self> {
         let profile = service.folder.path().join("profile");
-        let before = alone()?;
         let counts = (service.counts(), Instant::now());
         let mut record = Command::new(navel);
         record.args(["record", "-p", &service.pid, "-o"]).arg(&profile);
-        let [starting, steady] = service.traced(&mut record, "tracing", SECONDS_TRACED)?;
-        let shown: Value =
-            serde_json::from_str(&cmd!(sh, "{navel} show {profile} --kind fc --json").read()?)?;
-        if let (Some(first), Some(last)) = (counts.0, service.counts()) {
-            let seconds = counts.1.elapsed().as_secs_f64();
+        record.env("XDG_CACHE_HOME", service.folder.path().join("cache"));
+        let [starting, steady, ending] = service.traced(&mut record, "tracing", SECONDS_TRACED)?;
+        let after = service.seconds(|passed| passed < SECONDS_ALONE)?;
+        let alone = [std::mem::replace(alone, after.clone()), after].concat();
+        let (seconds, last) = (counts.1.elapsed().as_secs_f64(), service.counts());
+        let shown = serde_json::from_str(&cmd!(sh, "{navel} show {profile} --kind fc --json").read()?)?;
+        let accuracy = counts.0.zip(last).map(|(first, last)| {
             let rates = first.iter().zip(last).map(|(first, last)| (last - first) as f64 / seconds);
-            accuracy = estimates(&shown, rates.collect())?;
-        }
-        let usual = f64::midpoint(before, alone()?);
-        let beside =
-            bpftrace(&service, &shown).map(|mut it| service.traced(&mut it, "Attaching", 2)).transpose()?;
-        let percent = |rate: f64| format!("{:.0}%", 100.0 * rate / usual);
-        let worst = starting.iter().chain(&steady).copied().fold(f64::INFINITY, f64::min);
-        let row = [
-            title.into(),
-            shown["functions_probed"].to_string(),
-            format!("{} s", starting.len()),
-            percent(mean(&starting)),
-            percent(mean(&steady)),
-            percent(worst),
-            beside.map_or("-".into(), |[_, steady]| percent(mean(&steady))),
-        ];
-        eprintln!("{}", row.join(", "));
-        rows.push(row);
+            estimates(&shown, rates.collect())
+        });
+        let usual = median(alone.iter().copied());
+        let worst = |seconds: &[f64]| seconds.iter().copied().fold(f64::INFINITY, f64::min) / usual;
+        Ok(Self {
+            worst: worst(&starting).min(worst(&steady)).min(worst(&ending)),
+            starting: starting.iter().map(|rate| rate / usual).collect(),
+            steady: median(steady) / usual,
+            worst_alone: worst(&alone),
+            usual,
+            shown,
+            accuracy: accuracy.transpose()?,
+        })
     }
-    let headings =
-        ["service", "functions", "attaching takes", "meanwhile", "attached", "worst second", "bpftrace"];
-    Ok([report::machine(sh)? + "\n", report::table(&headings.map(Into::into), &rows), accuracy].join("\n"))
+}
+
+pub fn measure(sh: &Shell, navel: &Path, services: &[(&str, &str)], runs: u32) -> Result<String> {
+    let (mut costs, mut starts, mut accuracy) = (Vec::new(), Vec::new(), String::new());
+    let percent = |share: f64| format!("{:.0}%", 100.0 * share);
+    for &(name, title) in services {
+        let service = Service::start(navel, name)?;
+        let mut alone = service.seconds(|passed| passed <= SECONDS_ALONE)?.split_off(1);
+        let rounds = (0..runs).map(|_| Round::run(sh, navel, &service, &mut alone));
+        let rounds: Vec<Round> = rounds.collect::<Result<_>>()?;
+        let spread = |figure: fn(&Round) -> f64| {
+            let all = sorted(rounds.iter().map(figure));
+            let [middle, least, most] = [median(all.clone()), all[0], all[all.len() - 1]].map(percent);
+            format!("{middle} ({least} to {most})")
+        };
+        let (first, last) = (&rounds[0], &rounds[rounds.len() - 1]);
+        let beside = bpftrace(&service, &last.shown).map(|mut it| service.traced(&mut it, "Attaching", 2));
+        let cost = [
+            title.into(),
+            spread(|round| round.steady),
+            spread(|round| round.worst),
+            spread(|round| round.worst_alone),
+            beside.transpose()?.map_or("-".into(), |[_, steady, _]| percent(median(steady) / last.usual)),
+        ];
+        let start = [
+            title.into(),
+            last.shown["functions_probed"].to_string(),
+            format!("{} s", first.starting.len()),
+            format!("{} s", last.starting.len()),
+            percent(median(rounds.iter().flat_map(|round| round.starting.clone()))),
+        ];
+        eprintln!("{}; {}", cost.join(", "), start[1..].join(", "));
+        accuracy = last.accuracy.clone().unwrap_or(accuracy);
+        costs.push(cost);
+        starts.push(start);
+    }
+    let costs = report::table(
+        &["service", "attached", "worst second", "worst second alone", "bpftrace"].map(Into::into),
+        &costs,
+    );
+    let headings = ["service", "functions", "first attaching takes", "the next", "throughput meanwhile"];
+    let machine = format!("{} Each service had {runs} rounds.\n", report::machine(sh)?);
+    Ok([machine, costs, report::table(&headings.map(Into::into), &starts), accuracy].join("\n"))
 }
 
 fn functions(shown: &Value) -> impl Iterator<Item = &Value> {
