@@ -106,9 +106,16 @@ const INLINE_HAZARDS: [(&str, &str); 2] =
 /// How many names indirect symbols may hand on. glibc's hand on under a thousand.
 const MAX_IMPLEMENTATIONS: usize = 1 << 14;
 
+const MAX_FUNCTION_BYTES: u64 = 2 << 20;
+
 impl Function {
     pub fn address(&self) -> u64 {
         self.parts[0].range.start
+    }
+
+    /// Whether its graph would take too much memory, at some hundred bytes for each instruction.
+    pub(crate) fn is_oversized(&self) -> bool {
+        self.parts.iter().map(|part| part.range.end - part.range.start).sum::<u64>() > MAX_FUNCTION_BYTES
     }
 
     /// The demangled symbol, or a stable made-up name.

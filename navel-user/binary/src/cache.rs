@@ -3,12 +3,13 @@
 //! What is read from here decides where probes go and what is patched into programs, so
 //! a folder that anyone else can write to is not used.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use memmap2::MmapOptions;
+use nix::unistd::{getegid, geteuid};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -28,12 +29,9 @@ impl Cache {
     pub fn open(folder: &Path) -> Self {
         let folder = folder.join("binaries");
         _ = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-        let ours = fs::symlink_metadata(&folder).is_ok_and(|found| {
-            found.is_dir() && found.uid() == nix::unistd::geteuid().as_raw() && found.mode() & 0o022 == 0
-        });
         let build = fs::metadata("/proc/self/exe")
             .map_or(0, |navel| navel.len() ^ (navel.mtime() as u64).rotate_left(32));
-        Self { folder: ours.then_some(folder), build }
+        Self { folder: folder.canonicalize().ok().filter(|folder| is_ours(folder)), build }
     }
 
     /// What is stored under `key`, or else what `make` gives, which is then stored.
@@ -81,6 +79,26 @@ impl Cache {
     }
 }
 
+/// Root, which inside a user namespace has another number.
+pub(crate) fn system_owner() -> u32 {
+    fs::metadata("/").map_or(0, |top| top.uid())
+}
+
+/// Whether nobody else can write to `folder`, nor put another in its place.
+fn is_ours(folder: &Path) -> bool {
+    const STICKY: u32 = 0o1000;
+    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+    let owners = [user, system_owner()];
+    let is_private = |found: Metadata| found.is_dir() && found.uid() == user && found.mode() & 0o022 == 0;
+    let is_safe = |found: Metadata| {
+        // Where each user has a group of their own, it may write to all that they make.
+        let others = if found.gid() == group { 0o002 } else { 0o022 };
+        owners.contains(&found.uid()) && (found.mode() & others == 0 || found.mode() & STICKY != 0)
+    };
+    fs::symlink_metadata(folder).is_ok_and(is_private)
+        && folder.ancestors().skip(1).all(|above| fs::symlink_metadata(above).is_ok_and(is_safe))
+}
+
 fn prune(folder: &Path) {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut entries: Vec<_> =
@@ -91,6 +109,24 @@ fn prune(folder: &Path) {
         total += found.len().max(4096);
         if total > MAX_BYTES {
             _ = fs::remove_file(path);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn a_cache_that_others_could_swap_is_not_used() {
+        for (mode, is_used) in [(0o755, true), (0o1777, true), (0o777, false)] {
+            let above = tempfile::tempdir().unwrap();
+            fs::set_permissions(&above, PermissionsExt::from_mode(mode)).unwrap();
+            let cache = Cache::open(&above.path().join("navel"));
+            cache.get_or_make(1, || true);
+            assert_eq!(cache.get_or_make(1, || false), is_used, "{mode:o}");
         }
     }
 }

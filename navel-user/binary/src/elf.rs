@@ -2,17 +2,20 @@
 
 use std::fs::File;
 use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 
-use memmap2::Mmap;
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Architecture, FileKind, LittleEndian, Object, ObjectSection, elf};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::mapping::Mapping;
 
 pub(crate) type Parsed<'a> = ElfFile64<'a, LittleEndian>;
 
 const MAX_SEGMENTS: usize = 256;
+/// A sparse file can have segments of any size at no cost.
+pub(crate) const MAX_MAPPED: u64 = 2 << 30;
 const MAX_STRING: u64 = 256;
 /// Text that ends in something other than a zero, as Rust's does, is believed only if it is this long.
 const MIN_CUT_STRING: usize = 16;
@@ -35,7 +38,9 @@ impl Load {
 
 #[derive(Debug)]
 pub struct Elf {
-    map: Mmap,
+    map: Mapping,
+    /// The user whose file it is.
+    pub(crate) owner: u32,
     pub loads: Vec<Load>,
     pub entry: u64,
     /// Whether it is linked for a fixed address, so that plain numbers in its code may be pointers.
@@ -46,9 +51,7 @@ pub struct Elf {
 
 impl Elf {
     pub fn open(file: &File) -> Result<Self, Error> {
-        // SAFETY: the map is only read, through bounds-checked slices. Cutting a mapped
-        // executable short is what would end the traced program too.
-        let map = unsafe { Mmap::map(file) }?;
+        let (map, owner) = (Mapping::of(file)?, file.metadata()?.uid());
         match FileKind::parse(&*map) {
             Ok(FileKind::Elf64) => {}
             Ok(FileKind::Elf32) => return Err(Error::Unsupported("a 32-bit program".into())),
@@ -85,17 +88,22 @@ impl Elf {
             return Err(Error::Damaged("a segment lies outside the file".into()));
         }
         // Neighbours may share a page, but each further copy of the code would be analysed again.
-        if loads.iter().map(|load| load.size).sum::<u64>() > 2 * map.len() as u64 {
+        let mapped: u64 = loads.iter().map(|load| load.size).sum();
+        if mapped > 2 * map.len() as u64 {
             return Err(Error::Damaged("its segments overlap".into()));
+        }
+        if mapped > MAX_MAPPED {
+            return Err(Error::TooLarge);
         }
         let build_id = parsed.build_id().ok().flatten().unwrap_or_default();
         let build_id = build_id.iter().take(64).map(|byte| format!("{byte:02x}")).collect();
         let (entry, fixed) = (parsed.entry(), parsed.kind() == object::ObjectKind::Executable);
-        Ok(Self { map, loads, entry, fixed, build_id })
+        Ok(Self { map, owner, loads, entry, fixed, build_id })
     }
 
-    pub(crate) fn parsed(&self) -> Parsed<'_> {
-        Parsed::parse(&*self.map).expect("it was parsed when it was opened")
+    /// `None` if the file has been overwritten since it was opened.
+    pub(crate) fn parsed(&self) -> Option<Parsed<'_>> {
+        Parsed::parse(&*self.map).ok()
     }
 
     pub(crate) fn data(&self) -> &[u8] {
@@ -139,14 +147,15 @@ impl Elf {
 
     /// The addresses of a section, if the file has it.
     pub(crate) fn section(&self, name: &str) -> Option<Range<u64>> {
-        let parsed = self.parsed();
+        let parsed = self.parsed()?;
         let section = parsed.section_by_name(name)?;
         Some(section.address()..section.address().saturating_add(section.size()))
     }
 
     /// The addresses of the first segment of a kind, which outlives the section headers.
     pub(crate) fn segment(&self, kind: elf::ProgramType) -> Option<Range<u64>> {
-        let header = self.parsed().elf_program_headers().iter().find(|it| it.p_type(LittleEndian) == kind)?;
+        let header =
+            self.parsed()?.elf_program_headers().iter().find(|it| it.p_type(LittleEndian) == kind)?;
         let start = header.p_vaddr(LittleEndian);
         Some(start..start.saturating_add(header.p_filesz(LittleEndian)))
     }

@@ -16,6 +16,7 @@ mod instruction;
 mod libc;
 mod linkage;
 mod loops;
+mod mapping;
 mod paths;
 mod plan;
 mod sites;
@@ -52,6 +53,8 @@ pub enum Error {
     NotElf,
     #[error("it is {0}, and Navel traces only x86-64")]
     Unsupported(String),
+    #[error("it maps over {} GiB, which is more than Navel analyses", elf::MAX_MAPPED >> 30)]
+    TooLarge,
     #[error("it is a damaged ELF file: {0}")]
     Damaged(String),
 }

@@ -99,6 +99,10 @@ fn plan_function<T>(
         planned.skipped = Some("its runtime may move it".into());
         return (planned, Vec::new(), None);
     }
+    if function.is_oversized() {
+        planned.skipped = Some("it is too large".into());
+        return (planned, Vec::new(), None);
+    }
     let graph = Graph::of(binary, function);
     let is_import = |target| match target {
         Target::Direct(to) => analysis.function_at(to).is_none(),

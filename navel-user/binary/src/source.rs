@@ -17,7 +17,7 @@ impl Lines {
     /// The line tables of the binary or of its separate debug file.
     pub fn of(binary: &Binary) -> Option<Self> {
         let separate = debug::separate(&binary.file, &binary.path);
-        let parsed = separate.as_ref().unwrap_or(&binary.file).parsed();
+        let parsed = separate.as_ref().unwrap_or(&binary.file).parsed()?;
         parsed.section_by_name(".debug_line")?;
         let unpacked = parsed.sections().filter_map(|section| section.compressed_file_range().ok());
         let unpacked = unpacked.map(|range| range.uncompressed_size).fold(0, u64::saturating_add);

@@ -77,10 +77,10 @@ pub(crate) fn exported(file: &Elf) -> Symbols {
 
 /// Adds the symbols that `strip` removes, from wherever they are kept, and says whether there were any.
 pub(crate) fn add_private(symbols: &mut Symbols, file: &Elf, separate: Option<&Elf>) -> bool {
-    let parsed = file.parsed();
     let mini = debug::embedded(file).unwrap_or_default();
     let mut any = false;
-    for source in [Some(parsed), separate.map(Elf::parsed), Parsed::parse(&*mini).ok()].iter().flatten() {
+    for source in [file.parsed(), separate.and_then(Elf::parsed), Parsed::parse(&*mini).ok()].iter().flatten()
+    {
         let table = source.elf_symbol_table();
         let Ok(strings) = source.section_by_index(table.string_section()).and_then(|it| it.data()) else {
             continue;

@@ -42,7 +42,9 @@ pub fn unwind<'a>(
         let mut rules = described.unwrap_or_else(guess);
         if let Some((binary, bias)) = place.filter(|_| rules.from_frame && registers.frame == 0) {
             let Some(size) = frame_size(binary, address.wrapping_sub(bias)) else { break };
-            rules = Rules { from_frame: false, size, ..rules };
+            // A function with no frame has not saved the frame pointer.
+            let saved_frame = rules.saved_frame.filter(|offset| *offset >= -size);
+            rules = Rules { from_frame: false, size, saved_frame, ..rules };
         }
         match rules.apply(registers, &read) {
             Some(caller) if caller.stack > registers.stack => registers = caller,
@@ -54,7 +56,8 @@ pub fn unwind<'a>(
 
 /// How far the stack pointer is below its value before the call, from the function's own instructions.
 fn frame_size(binary: &Binary, address: u64) -> Option<i64> {
-    let graph = Graph::of(binary, &binary.analysis.functions[binary.analysis.function_at(address)? as usize]);
+    let function = &binary.analysis.functions[binary.analysis.function_at(address)? as usize];
+    let graph = (!function.is_oversized()).then(|| Graph::of(binary, function))?;
     let instruction =
         graph.code.iter().find(|instruction| (instruction.address..instruction.end()).contains(&address))?;
     Some(i64::from(instruction.height?) + i64::from(x86::RETURN_SLOT))
