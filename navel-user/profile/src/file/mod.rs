@@ -3,6 +3,7 @@
 //! The table starts with one row of kind `function` for each function that a name
 //! refers to, in order. Every later row is a feature.
 
+mod pages;
 mod read;
 mod write;
 

@@ -3,13 +3,19 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
-use parquet::column::reader::get_typed_column_reader;
-use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, Int32Type, Int64Type};
+use parquet::data_type::{BoolType, ByteArray, ByteArrayType, Int32Type, Int64Type};
 use parquet::errors::ParquetError;
-use parquet::file::reader::{ChunkReader, FileReader, RowGroupReader, SerializedFileReader};
+use parquet::file::FOOTER_SIZE;
+use parquet::file::metadata::{
+    FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
+};
+use parquet::file::reader::ChunkReader;
+use parquet::schema::types::SchemaDescriptor;
 
+use super::pages::{Group, Room, Source, fault};
 use super::{Error, FORMAT_VERSION, FUNCTION_KIND, HEADER_KEY, SCHEMA, VERSION_KEY};
 use crate::{Feature, Function, Header, Kind, Profile};
 
@@ -19,10 +25,19 @@ const ROW_BYTES: usize = 256;
 /// A file may unpack to this much, and to [`MOST_GROWTH`] times its size on top. Real ones grow under 50 times.
 const LEAST_ROOM: usize = 256 << 20;
 const MOST_GROWTH: usize = 500;
-/// A file up to this size is read at once, since the library makes eight system calls for each page.
+/// A file up to this size is read at once, which saves four system calls for each column.
 const SMALL_FILE: u64 = 1 << 20;
 /// The same where only the header is wanted.
 const TINY_FILE: u64 = 32 << 10;
+/// The memory that a byte of the footer can take once it is decoded.
+const FOOTER_GROWTH: usize = 100;
+
+/// The file's own schema is skipped, since the library follows one to any depth.
+static OPTIONS: LazyLock<ParquetMetaDataOptions> = LazyLock::new(|| {
+    ParquetMetaDataOptions::new()
+        .with_schema(Arc::new(SchemaDescriptor::new(SCHEMA.clone())))
+        .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
+});
 
 /// A feature without its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,29 +66,29 @@ impl Profile {
         if !bytes.starts_with(MAGIC) {
             return Err(Error::Foreign(name.into()));
         }
-        Table { room: Room(room), ..Table::parse(name, bytes)? }.into_profile()
+        Table::parse(name, bytes, Room(room))?.into_profile()
     }
 
-    fn decode(&mut self, group: &dyn RowGroupReader, room: &mut Room) -> Result<(), ParquetError> {
-        let segment = take::<Int32Type>(group, 0)?;
+    fn decode(&mut self, group: &mut Group) -> Result<(), ParquetError> {
+        let segment = group.take::<Int32Type>(0)?;
         let kind = take_kinds(group)?;
-        let object = take::<Int32Type>(group, 2)?;
-        let id = take::<Int64Type>(group, 3)?;
-        let function = take::<Int32Type>(group, 4)?;
-        let name = take::<ByteArrayType>(group, 5)?;
-        let depth = take::<Int32Type>(group, 6)?;
-        let count = take::<Int64Type>(group, 7)?;
-        let exact = take::<BoolType>(group, 8)?;
-        let nanos = take::<Int64Type>(group, 9)?;
-        let detail = take::<ByteArrayType>(group, 10)?;
-        let address = take::<Int64Type>(group, 11)?;
-        let shape = take::<Int64Type>(group, 12)?;
-        room.spend(name.iter().chain(&detail).map(ByteArray::len).sum())?;
+        let object = group.take::<Int32Type>(2)?;
+        let id = group.take::<Int64Type>(3)?;
+        let function = group.take::<Int32Type>(4)?;
+        let name = group.take::<ByteArrayType>(5)?;
+        let depth = group.take::<Int32Type>(6)?;
+        let count = group.take::<Int64Type>(7)?;
+        let exact = group.take::<BoolType>(8)?;
+        let nanos = group.take::<Int64Type>(9)?;
+        let detail = group.take::<ByteArrayType>(10)?;
+        let address = group.take::<Int64Type>(11)?;
+        let shape = group.take::<Int64Type>(12)?;
+        group.room.spend(name.iter().chain(&detail).map(ByteArray::len).sum())?;
         let index = |value: i32, limit: usize| {
             u32::try_from(value)
                 .ok()
                 .filter(|value| (*value as usize) < limit)
-                .ok_or_else(|| ParquetError::General("a row refers to something that is not there".into()))
+                .ok_or_else(|| fault("a row refers to something that is not there"))
         };
         self.features.reserve(segment.len());
         for row in 0..segment.len() {
@@ -119,13 +134,13 @@ impl Counted {
     pub fn read(path: &Path) -> Result<Vec<Self>, Error> {
         let mut table = Table::open(path, SMALL_FILE)?;
         let (subject, mut counts) = (table.header.subject as i32, Vec::new());
-        table.each_group(|group, _| {
-            let segment = take::<Int32Type>(group, 0)?;
+        table.each_group(|group| {
+            let segment = group.take::<Int32Type>(0)?;
             let kind = take_kinds(group)?;
-            let id = take::<Int64Type>(group, 3)?;
-            let depth = take::<Int32Type>(group, 6)?;
-            let count = take::<Int64Type>(group, 7)?;
-            let exact = take::<BoolType>(group, 8)?;
+            let id = group.take::<Int64Type>(3)?;
+            let depth = group.take::<Int32Type>(6)?;
+            let count = group.take::<Int64Type>(7)?;
+            let exact = group.take::<BoolType>(8)?;
             counts.extend((0..segment.len()).filter(|&row| segment[row] == subject).filter_map(|row| {
                 let (id, count, depth) = (id[row] as u64, count[row] as u64, depth[row] as u8);
                 Some(Self { id, count, kind: kind[row]?, depth, exact: exact[row] })
@@ -136,21 +151,11 @@ impl Counted {
     }
 }
 
-/// The memory that reading may still take. A few bytes of Parquet can stand for millions of rows, or repeat one long text.
-struct Room(usize);
-
-impl Room {
-    fn spend(&mut self, bytes: usize) -> Result<(), ParquetError> {
-        let too_large = || ParquetError::General("it unpacks to more than the limit".into());
-        self.0 = self.0.checked_sub(bytes).ok_or_else(too_large)?;
-        Ok(())
-    }
-}
-
 /// A file whose header and columns are a profile's.
 struct Table<'a> {
     path: &'a Path,
-    reader: Box<dyn FileReader>,
+    source: Box<Source>,
+    metadata: ParquetMetaData,
     header: Header,
     room: Room,
 }
@@ -166,49 +171,65 @@ impl<'a> Table<'a> {
         if bytes != MAGIC {
             return Err(Error::Foreign(path.into()));
         }
+        let room = |size: usize| Room(size.saturating_mul(MOST_GROWTH).saturating_add(LEAST_ROOM));
         if size > small {
-            return Self::parse(path, file);
+            return Self::parse(path, file, room(size as usize));
         }
         file.take(LEAST_ROOM as u64).read_to_end(&mut bytes).map_err(unreadable)?;
-        Self::parse(path, Bytes::from(bytes))
+        let room = room(bytes.len());
+        Self::parse(path, Bytes::from(bytes), room)
     }
 
-    fn parse(path: &'a Path, file: impl ChunkReader + 'static) -> Result<Self, Error> {
-        let room = Room((file.len() as usize).saturating_mul(MOST_GROWTH).saturating_add(LEAST_ROOM));
-        let reader = SerializedFileReader::new(file).map_err(|error| damaged(path, error))?;
-        let metadata = reader.metadata().file_metadata();
-        let value = |key| {
-            let entry =
-                metadata.key_value_metadata().and_then(|all| all.iter().find(|entry| entry.key == key));
-            entry.and_then(|entry| entry.value.as_deref()).ok_or_else(|| Error::Foreign(path.into()))
-        };
-        let version = value(VERSION_KEY)?.parse().map_err(|error| damaged(path, error))?;
+    fn parse(path: &'a Path, file: impl ChunkReader + 'static, mut room: Room) -> Result<Self, Error> {
+        let footer = footer(&file, &mut room).map_err(|error| damaged(path, error))?;
+        let version = version(&footer).ok_or_else(|| Error::Foreign(path.into()))?;
         if version > FORMAT_VERSION {
             return Err(Error::TooNew { path: path.into(), version });
         }
-        let header = serde_json::from_str(value(HEADER_KEY)?).map_err(|error| damaged(path, error))?;
-        if metadata.schema() != &**SCHEMA {
-            return Err(damaged(path, "its columns are not a profile's"));
-        }
-        Ok(Self { path, reader: Box::new(reader), header, room })
+        let metadata = ParquetMetaDataReader::decode_metadata_with_options(&footer, Some(&OPTIONS));
+        let metadata = metadata.map_err(|error| damaged(path, error))?;
+        let mut entries = metadata.file_metadata().key_value_metadata().into_iter().flatten();
+        let header = entries.find(|entry| entry.key == HEADER_KEY).and_then(|entry| entry.value.as_deref());
+        let header =
+            serde_json::from_str(header.unwrap_or_default()).map_err(|error| damaged(path, error))?;
+        let source = Box::new(move |start, length| file.get_bytes(start, length));
+        Ok(Self { path, source, metadata, header, room })
     }
 
     fn into_profile(mut self) -> Result<Profile, Error> {
         let mut profile = Profile { header: std::mem::take(&mut self.header), ..Profile::default() };
-        self.each_group(|group, room| profile.decode(group, room))?;
+        self.each_group(|group| profile.decode(group))?;
         Ok(profile)
     }
 
     fn each_group(
         &mut self,
-        mut decode: impl FnMut(&dyn RowGroupReader, &mut Room) -> Result<(), ParquetError>,
+        mut decode: impl FnMut(&mut Group) -> Result<(), ParquetError>,
     ) -> Result<(), Error> {
-        let groups = self.reader.metadata().row_groups();
+        let groups = self.metadata.row_groups();
         let mut sizes = groups.iter().map(|group| (group.num_rows() as usize).saturating_mul(ROW_BYTES));
         let fits = sizes.try_for_each(|size| self.room.spend(size));
-        let read = |group| decode(&*self.reader.get_row_group(group)?, &mut self.room);
-        fits.and_then(|()| (0..groups.len()).try_for_each(read)).map_err(|error| damaged(self.path, error))
+        let read = |metadata| decode(&mut Group { source: &*self.source, metadata, room: &mut self.room });
+        fits.and_then(|()| groups.iter().try_for_each(read)).map_err(|error| damaged(self.path, error))
     }
+}
+
+fn footer(file: &impl ChunkReader, room: &mut Room) -> Result<Bytes, ParquetError> {
+    let before = |end: u64, length: usize| {
+        file.get_bytes(end.checked_sub(length as u64).ok_or_else(|| fault("it is too short"))?, length)
+    };
+    let length = FooterTail::try_from(&*before(file.len(), FOOTER_SIZE)?)?.metadata_length();
+    room.spend(length * FOOTER_GROWTH)?;
+    before(file.len() - FOOTER_SIZE as u64, length)
+}
+
+/// The format's version, which must be known before the footer can be decoded.
+fn version(footer: &[u8]) -> Option<u32> {
+    // In Thrift's encoding the key is followed by the mark of the next field, and that by its length.
+    let key = [VERSION_KEY.as_bytes(), &[0x18]].concat();
+    let at = footer.windows(key.len()).position(|window| window == key)?;
+    let (length, rest) = footer[at + key.len()..].split_first()?;
+    str::from_utf8(rest.get(..usize::from(*length))?).ok()?.parse().ok()
 }
 
 fn damaged(path: &Path, reason: impl ToString) -> Error {
@@ -216,32 +237,17 @@ fn damaged(path: &Path, reason: impl ToString) -> Error {
 }
 
 /// Each row's kind, or none for a function's row.
-fn take_kinds(group: &dyn RowGroupReader) -> Result<Vec<Option<Kind>>, ParquetError> {
-    let names = take::<ByteArrayType>(group, 1)?;
+fn take_kinds(group: &mut Group) -> Result<Vec<Option<Kind>>, ParquetError> {
+    let names = group.take::<ByteArrayType>(1)?;
     let mut kinds = Vec::with_capacity(names.len());
     // Rows from one entry of the dictionary share their bytes.
     for alike in names.chunk_by(|a, b| std::ptr::eq(a.data(), b.data())) {
         let name = alike[0].as_utf8()?;
-        let parse = || name.parse().map_err(|_| ParquetError::General(format!("unknown kind {name:?}")));
+        let parse = || name.parse().map_err(|_| fault(&format!("unknown kind {name:?}")));
         let kind = (name != FUNCTION_KIND).then(parse).transpose()?;
         kinds.resize(kinds.len() + alike.len(), kind);
     }
     Ok(kinds)
-}
-
-fn take<T: DataType>(group: &dyn RowGroupReader, column: usize) -> Result<Vec<T::T>, ParquetError> {
-    let rows = group.metadata().num_rows() as usize;
-    let mut values = Vec::with_capacity(rows);
-    get_typed_column_reader::<T>(group.get_column_reader(column)?).read_records(
-        rows,
-        None,
-        None,
-        &mut values,
-    )?;
-    if values.len() != rows {
-        return Err(ParquetError::EOF("a column is shorter than its table".into()));
-    }
-    Ok(values)
 }
 
 #[cfg(test)]
@@ -262,7 +268,7 @@ mod tests {
         for rows in [0, 10, 100_000] {
             let feature = |n: u32| Feature {
                 segment: n % 2,
-                exact: n % 5 > 0,
+                exact: !n.is_multiple_of(5),
                 depth: n as u8,
                 ..Feature::new([Kind::Fc, Kind::Ctp][n as usize / 7 % 2], &n.to_string(), n.into())
             };
@@ -278,5 +284,55 @@ mod tests {
         let feature = Feature { detail: "x".repeat(20_000).into(), ..Feature::new(Kind::Fc, "f", 1) };
         let (_, file) = written(std::iter::repeat_n(feature, 15_000));
         assert!(Profile::read(file.path()).unwrap_err().to_string().contains("more than the limit"));
+    }
+
+    /// A real file's bytes, with the first `old` replaced.
+    fn edited(old: &[u8], new: &[u8]) -> Bytes {
+        let mut bytes = written(std::iter::repeat_n(Feature::new(Kind::Fc, "f", 1), 2)).0.to_bytes();
+        let tail = bytes.split_off(bytes.len() - FOOTER_SIZE);
+        let footer = bytes.len() - FooterTail::try_from(&*tail).unwrap().metadata_length();
+        let at = bytes.windows(old.len()).position(|window| window == old).unwrap();
+        bytes.splice(at..at + old.len(), new.iter().copied());
+        let length = if at < footer {
+            tail[..4].into()
+        } else {
+            ((bytes.len() - footer) as u32).to_le_bytes().to_vec()
+        };
+        [&bytes, &length, MAGIC].concat().into()
+    }
+
+    fn complaint(bytes: Bytes) -> String {
+        Profile::from_bytes(bytes, 64 << 20).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_page_that_claims_too_much_is_refused() {
+        // The first dictionary: one value in the plain encoding, and then its four bytes under Snappy.
+        let page = b"\x15\x02\x15\x00\x12\x00\x00\x04\x0c\0\0\0\0";
+        let many_values = b"\x15\xfe\xff\xff\xff\x0f\x15\x00\x12\x00\x00\x04\x0c\0\0\0\0";
+        let many_bytes = b"\x15\x02\x15\x00\x12\x00\x00\xff\xff\xff\xff\x07\0";
+        assert!(complaint(edited(page, many_values)).contains("longer than its table"));
+        assert!(complaint(edited(page, many_bytes)).contains("more than the limit"));
+    }
+
+    #[test]
+    fn a_dictionary_that_lacks_a_text_is_refused() {
+        let kinds =
+            |count: u8| [b"\x15", &[2 * count][..], b"\x15\x00\x12\x00\x00\x06\x14\x02\0\0\0fc"].concat();
+        assert!(complaint(edited(&kinds(1), &kinds(2))).contains("shorter than its texts"));
+    }
+
+    #[test]
+    fn a_schema_of_any_depth_is_harmless() {
+        // The list of the 13 columns and their root gets 50,000 more entries, each a required group of one child.
+        let nested = b"\x35\x00\x18\x01g\x15\x02\x00".repeat(50_000);
+        let bytes = edited(b"\x19\xec", &[b"\x19\xfc\xde\x86\x03", &*nested].concat());
+        assert_eq!(Profile::from_bytes(bytes, 64 << 20).unwrap().features.len(), 2);
+    }
+
+    #[test]
+    fn a_later_format_is_told_from_another_table() {
+        assert!(complaint(edited(b"version\x18\x011", b"version\x18\x0212")).contains("of format 12"));
+        assert!(complaint(edited(b"navel.version", b"other.version")).contains("not a Navel profile"));
     }
 }
