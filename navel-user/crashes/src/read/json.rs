@@ -55,9 +55,10 @@ pub fn read(text: &mut Text, batch: &mut Batch) -> io::Result<()> {
 /// The value itself, or the reports in it if it is a list or only wraps lists.
 fn reports(value: Value) -> Vec<Value> {
     let is_list = |value: &Value| value.get(0).is_some_and(Value::is_object);
+    let is_report = |fields: &Map<String, Value>| fields.contains_key(OWN) || record(fields).is_report();
     match value {
         Value::Array(items) => items,
-        Value::Object(fields) if fields.values().any(is_list) && !record(&fields).is_report() => {
+        Value::Object(fields) if fields.values().any(is_list) && !is_report(&fields) => {
             fields.into_values().filter(is_list).flat_map(reports).collect()
         }
         report => vec![report],
@@ -135,4 +136,11 @@ fn frame_line((depth, frame): (usize, &Value)) -> String {
         }
         None => format!("#{depth} {function}\n"),
     }
+}
+
+#[test]
+fn an_own_event_with_no_program_is_no_list_of_its_libraries() {
+    let event =
+        serde_json::json!({OWN: 1, "kind": "usage", "libraries": [{"name": "a.so"}, {"name": "b.so"}]});
+    assert_eq!(reports(event.clone()), [event]);
 }
