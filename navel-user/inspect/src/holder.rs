@@ -3,7 +3,7 @@
 use std::fmt;
 
 use navel_scene::Fact;
-use procfs::process::{FDInfo, Process, all_processes};
+use procfs::process::{FDInfo, FDTarget, Process, all_processes};
 
 #[derive(Clone, Debug)]
 pub struct Holder {
@@ -14,6 +14,10 @@ pub struct Holder {
 impl Holder {
     pub fn with_pid(pid: i32) -> Option<Self> {
         Some(Self { pid, name: Process::new(pid).ok()?.stat().ok()?.comm })
+    }
+
+    pub fn of_socket(inode: u64) -> Option<Self> {
+        Some(Self::find(|_, descriptor| (descriptor.target == FDTarget::Socket(inode)).then_some(()))?.0)
     }
 
     /// The first process, of those that Navel may look at, with a descriptor in which `look` finds something.

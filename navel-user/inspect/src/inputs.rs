@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use navel_scene::{Scene, Sysno};
@@ -47,9 +48,44 @@ pub fn text(path: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(&head(path, MAX_TEXT_BYTES)?).into_owned())
 }
 
-/// The start of a regular file. Opening anything else could block, or have effects.
+/// All of a regular file, unless it has more than `most` bytes.
+pub fn whole(path: &Path, most: u64) -> Option<Vec<u8>> {
+    path.metadata().ok().filter(|found| found.len() <= most)?;
+    head(path, most)
+}
+
+/// The start of a regular file.
 pub fn head(path: &Path, length: u64) -> Option<Vec<u8>> {
-    let mut head = Vec::new();
-    path.is_file().then(|| File::open(path))?.ok()?.take(length).read_to_end(&mut head).ok()?;
+    let (file, mut head) = (open(path)?, Vec::new());
+    // The kernel's own files have no size. Reading `/proc/kmsg` would take the lines from its log.
+    let length = length.min(file.metadata().ok()?.len());
+    file.take(length).read_to_end(&mut head).ok()?;
     Some(head)
+}
+
+/// Opens a regular file. Opening anything else could have effects.
+pub fn open(path: &Path) -> Option<File> {
+    path.is_file().then(|| open_at_once(path))?
+}
+
+/// Does not wait for a writer, should the path have become that of a pipe.
+pub fn open_at_once(path: &Path) -> Option<File> {
+    File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_stored_is_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, pipe) = (folder.path().join("file"), folder.path().join("pipe"));
+        std::fs::write(&file, "four").unwrap();
+        nix::unistd::mkfifo(&pipe, nix::sys::stat::Mode::S_IRWXU).unwrap();
+        assert_eq!((whole(&file, 4), whole(&file, 3)), (Some(b"four".into()), None));
+        assert_eq!(head(&pipe, 4), None);
+        assert!(open_at_once(&pipe).is_some());
+        assert_eq!(head(Path::new("/proc/self/status"), 4), Some(Vec::new()));
+    }
 }

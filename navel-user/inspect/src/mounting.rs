@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use navel_scene::{Call, Fact, KernelEvent, Scene, Sysno};
 
 use crate::namespace::in_files;
-use crate::spelling;
+use crate::{inputs, spelling};
 
 /// File systems that cannot be mounted without `/sbin/mount.TYPE`, and Debian's package for it.
 const HELPERS: [(&str, &str); 7] = [
@@ -190,7 +190,8 @@ impl Device {
         words.chain(call.paths.first().map(PathBuf::as_path)).find_map(|word| {
             let path = scene.cwd.join(word);
             let kind = fs::metadata(&path).ok()?.file_type();
-            let mut file = (kind.is_file() || kind.is_block_device()).then(|| File::open(&path))?.ok()?;
+            let mut file =
+                (kind.is_file() || kind.is_block_device()).then(|| inputs::open_at_once(&path))??;
             let size = file.seek(SeekFrom::End(0)).ok().filter(|size| *size > 0)?;
             Some(Self { path, file, size })
         })

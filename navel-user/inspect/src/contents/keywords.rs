@@ -10,6 +10,9 @@ use object::{Endianness, Object, ObjectSection, ReadCache, RelocationTarget};
 
 use crate::inputs;
 
+const MAX_BYTES: u64 = 256 << 20;
+const MAX_NAME: usize = 128;
+
 /// The binaries of a process that can define keywords.
 #[derive(Debug)]
 pub struct Binaries {
@@ -53,12 +56,16 @@ pub fn commands(binary: &Path) -> Vec<String> {
             let is_own = u64::from_le_bytes(pair[1]).wrapping_sub(code.address()) < code.size();
             (is_own || imports.contains(&second)).then_some(())?;
             let offset = u64::from_le_bytes(pair[0]).checked_sub(start)?;
-            let name = text.get(offset as usize..)?.split(|&byte| byte == 0).next()?;
+            let name = text.get(offset as usize..)?;
+            let name = &name[..name.iter().take(MAX_NAME).position(|&byte| byte == 0)?];
             String::from_utf8(name.to_vec()).ok()
         };
         let tables = [".data.rel.ro", ".data"].into_iter().filter_map(|table| elf.section_by_name(table));
         let pairs = tables.flat_map(|table| {
-            (table.address() + 8..).step_by(8).zip(table.data().unwrap_or_default().as_chunks().0.windows(2))
+            (table.address()..u64::MAX)
+                .step_by(8)
+                .skip(1)
+                .zip(table.data().unwrap_or_default().as_chunks().0.windows(2))
         });
         Some(pairs.filter_map(name).collect())
     };
@@ -77,6 +84,8 @@ pub fn has_string(binary: &Path, word: &str) -> bool {
 type Elf<'a> = ElfFile64<'a, Endianness, &'a ReadCache<File>>;
 
 fn with_elf<T>(path: &Path, read: impl FnOnce(&Elf<'_>) -> Option<T>) -> Option<T> {
-    let file = ReadCache::new(path.is_file().then(|| File::open(path))?.ok()?);
+    let file = ReadCache::new(
+        inputs::open(path).filter(|file| file.metadata().is_ok_and(|it| it.len() <= MAX_BYTES))?,
+    );
     read(&ElfFile64::parse(&file).ok()?)
 }

@@ -1,15 +1,13 @@
 //! What is wrong with the word or the line of a configuration file that a message points at.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use navel_scene::{Call, Fact, Scene, Sysno};
-use regex::Regex;
 
 use super::keywords::{self, Binaries};
 use crate::message::{self, Line};
 use crate::namespace::in_files;
-use crate::{inputs, spelling};
+use crate::{inputs, pattern, spelling};
 
 const INVISIBLE: [(char, &str); 8] = [
     ('\u{feff}', "a byte order mark"),
@@ -22,20 +20,6 @@ const INVISIBLE: [(char, &str); 8] = [
     ('\u{ad}', "a soft hyphen"),
 ];
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
-
-static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"line (?<line>\d+) of (?<file>[^:\n]+)"));
-static SECTION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?im)^[ \t]*<\w+\s+(?<scope>[^>\n]+)>(?:[^<]|<Require|</Require|<If)*?^[ \t]*SetHandler\s+"?(?<handler>[\w-]+)"#,
-    )
-});
-static UNCLOSED: LazyLock<Regex> = LazyLock::new(|| pattern(r"</(\w+)> (?:without matching|but saw)"));
-static REJECTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"Invalid command '([^']+)'"));
-static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{\w+\}"));
-
 /// A line of a file.
 struct Place {
     file: PathBuf,
@@ -47,7 +31,9 @@ impl Place {
     /// The line that the message names last, as with included files that is the innermost.
     /// With `opening`, the line before it that opens the section which it fails to close.
     fn pointed_at(scene: &Scene, lines: &[Line<'_>], opening: Option<&str>) -> Option<Self> {
-        let found = lines.iter().rev().find_map(|line| PLACE.captures_iter(line.text).last())?;
+        let found = lines.iter().rev().find_map(|line| {
+            pattern!(r"line (?<line>\d+) of (?<file>[^:\n]+)").captures_iter(line.text).last()
+        })?;
         let (file, number) = (scene.cwd.join(&found["file"]), found["line"].parse::<usize>().ok()?);
         let text = in_files(scene, || inputs::text(&file)).ok()??;
         let mut lines: Vec<_> = text.lines().take(number).collect();
@@ -70,7 +56,9 @@ pub fn inspect(scene: &Scene) -> Vec<Fact> {
     if !lines.iter().any(|line| line.has(&["line ", "${", "-c directive"])) {
         return Vec::new();
     }
-    let unclosed = lines.iter().find_map(|line| Some(UNCLOSED.captures(line.text)?.get(1)?.as_str()));
+    let unclosed = lines.iter().find_map(|line| {
+        Some(pattern!(r"</(\w+)> (?:without matching|but saw)").captures(line.text)?.get(1)?.as_str())
+    });
     let place = Place::pointed_at(scene, &lines, unclosed);
     let rejected = unclosed.is_some()
         || lines.iter().any(|line| line.has(&["invalid command", "unknown command", "unknown directive"]));
@@ -78,7 +66,10 @@ pub fn inspect(scene: &Scene) -> Vec<Fact> {
         Some(place) => (rejected || place.text.starts_with('\u{feff}'))
             .then(|| (&*place.text, format!("line {} of {}", place.number, place.file.display()))),
         None => lines.iter().find_map(|line| {
-            Some((REJECTED.captures(line.text)?.get(1)?.as_str(), "the command line".into()))
+            Some((
+                pattern!(r"Invalid command '([^']+)'").captures(line.text)?.get(1)?.as_str(),
+                "the command line".into(),
+            ))
         }),
     };
     let fact = match setting.filter(|(text, _)| !text.trim_start().starts_with('$')) {
@@ -150,7 +141,8 @@ fn variable(scene: &Scene, lines: &[Line<'_>], place: Option<&Place>) -> Option<
         .map(|line| line.text)
         .chain(place.map(|place| &*place.text))
         .chain(paths.iter().map(AsRef::as_ref));
-    let mut used = at_fault.flat_map(|text| VARIABLE.find_iter(text)).map(|found| found.as_str());
+    let mut used =
+        at_fault.flat_map(|text| pattern!(r"\$\{\w+\}").find_iter(text)).map(|found| found.as_str());
     let typed = used.find(|typed| notices.iter().any(|line| line.text.contains(typed)))?;
     let name = typed.trim_matches(['$', '{', '}']);
     let text = format!("{name} is not set, so {typed} stayed as it was typed in the setting that failed");
@@ -173,9 +165,12 @@ pub fn unserved_handler(scene: &Scene) -> Option<Fact> {
             .next()
             .is_some_and(|first| sought.iter().any(|path| path.ends_with(first) || path.ends_with(&whole)))
     };
+    let section = pattern!(
+        r#"(?im)^[ \t]*<\w+\s+(?<scope>[^>\n]+)>(?:[^<]|<Require|</Require|<If)*?^[ \t]*SetHandler\s+"?(?<handler>[\w-]+)"#
+    );
     let texts = inputs::texts(scene);
     let sections =
-        texts.iter().flat_map(|(file, text)| SECTION.captures_iter(text).map(move |found| (file, found)));
+        texts.iter().flat_map(|(file, text)| section.captures_iter(text).map(move |found| (file, found)));
     let mut requested = sections.filter(|(_, found)| was_sought(&found["scope"]));
     requested.find_map(|(file, found)| {
         let (scope, handler) = (found["scope"].trim_matches('"'), &found["handler"]);

@@ -1,7 +1,7 @@
 //! Which part of a path denies access, and by which bit.
 
 use std::ffi::CString;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, Metadata};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -12,6 +12,7 @@ use nix::unistd::AccessFlags;
 
 use super::attempt::{Attempt, Intent};
 use super::walk::Walk;
+use crate::inputs;
 
 const CAP_DAC_OVERRIDE: u64 = 1 << 1;
 const FS_IMMUTABLE_FL: libc::c_long = 0x10;
@@ -123,7 +124,7 @@ fn class(mode: u32) -> AccessFlags {
 
 /// The name of a user or group. Asking the C library would load code from the process's root folder.
 fn account(table: &str, id: u32) -> String {
-    let (table, number) = (fs::read_to_string(table).unwrap_or_default(), id.to_string());
+    let (table, number) = (inputs::text(table.as_ref()).unwrap_or_default(), id.to_string());
     let entry = table.lines().find(|entry| entry.split(':').nth(2) == Some(&number));
     entry.and_then(|entry| entry.split(':').next()).map_or(number, str::to_owned)
 }
@@ -139,7 +140,7 @@ fn has_access_list(path: &Path) -> bool {
 
 fn frozen(path: &Path) -> Option<Fact> {
     // Opening a device or a pipe could have effects.
-    let file = (path.is_file() || path.is_dir()).then(|| File::open(path))?.ok()?;
+    let file = (path.is_file() || path.is_dir()).then(|| inputs::open_at_once(path))??;
     let mut flags: libc::c_long = 0;
     // SAFETY: the descriptor is open, and the request writes at most a `long`.
     unsafe { libc::ioctl(file.as_raw_fd(), libc::FS_IOC_GETFLAGS, &raw mut flags) };

@@ -6,6 +6,9 @@ use std::ops::Range;
 use super::extensions::{self, OPTIONS};
 use super::rule::{Rule, Term};
 
+/// A longer command is not read. `iptables-restore` itself takes 255 words on a line.
+const MAX_WORDS: usize = 1000;
+
 /// How an option takes its words.
 #[derive(Clone, Copy, PartialEq)]
 enum Takes {
@@ -134,6 +137,9 @@ pub struct Command {
 impl Command {
     pub fn parse(words: Vec<String>, line: usize) -> Self {
         let mut command = Self { line, ..Self::default() };
+        if words.len() > MAX_WORDS {
+            return command;
+        }
         command.rule.added_by = Some(line);
         let mut at = 0;
         while at < words.len() {
@@ -329,5 +335,12 @@ mod tests {
         assert_eq!(command.with_operand("nat", "NAT").words, ["-nvLNAT", "--table=nat"]);
         let command = parse("-A INPUT -i lo --dport 22 ! -p udp").with_protocol("tcp");
         assert_eq!(command.words.join(" "), "-A INPUT -i lo -p tcp --dport 22");
+    }
+
+    #[test]
+    fn an_endless_command_is_not_read() {
+        let protocols = |count| parse(&"-ptcp ".repeat(count));
+        assert_eq!(protocols(MAX_WORDS).with_protocol("udp").words, ["-p", "udp"]);
+        assert!(protocols(MAX_WORDS + 1).options.is_empty());
     }
 }

@@ -20,6 +20,7 @@ use navel_scene::{Fact, Scene};
 
 use attempt::Attempt;
 pub use complaint::refused_commit;
+pub use state::decode_rules;
 
 pub fn inspect(scene: &Scene) -> Vec<Fact> {
     let attempt = scene.outcome.failed().then(|| Attempt::of(scene)).flatten();

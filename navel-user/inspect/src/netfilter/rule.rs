@@ -22,6 +22,9 @@ const PROTOCOLS: [(u16, &str); 12] = [
     (136, "udplite"),
 ];
 
+/// How many rules the lists of addresses in one command are taken for.
+const MAX_COMBINATIONS: usize = 10_000;
+
 /// Stands for options that Navel doesn't decode.
 const UNREAD: &str = "…";
 
@@ -116,6 +119,21 @@ impl Rule {
     /// The one protocol that it selects.
     pub fn protocol(&self) -> Option<&str> {
         self.term("-p").filter(|term| !term.negated && term.value != "all").map(|term| term.value.as_str())
+    }
+
+    /// The rules that it stands for, where `-s` or `-d` has a list of addresses.
+    pub fn for_each_address(&self) -> impl Iterator<Item = Self> {
+        let list = |option| self.value(option).unwrap_or_default().split(',');
+        let pairs =
+            list("-s").flat_map(move |source| list("-d").map(move |destination| (source, destination)));
+        pairs.take(MAX_COMBINATIONS).map(|(source, destination)| {
+            let single = |term: &Term| match &*term.name {
+                "-s" => Term::new("-s", source, term.negated),
+                "-d" => Term::new("-d", destination, term.negated),
+                _ => term.clone(),
+            };
+            Self { terms: self.terms.iter().map(single).collect(), ..*self }
+        })
     }
 
     /// Whether it has every condition of `other`, and the same target.

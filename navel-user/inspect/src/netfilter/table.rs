@@ -178,9 +178,6 @@ impl Table {
     fn change_rules(&mut self, name: &str, command: &Command) {
         let Some(Chain { rules, .. }) = self.chains.get_mut(name) else { return };
         let index = command.number().map(|number| number.saturating_sub(1));
-        // A list of addresses stands for one rule each.
-        let addresses = |option| command.rule.value(option).map_or(1, |list| list.split(',').count());
-        let added = std::iter::repeat_n(&command.rule, addresses("-s") * addresses("-d")).cloned();
         let replaced = match (command.action, index) {
             (Action::Append, _) => rules.len()..rules.len(),
             (Action::Insert, _) => index.unwrap_or(0)..index.unwrap_or(0),
@@ -194,7 +191,8 @@ impl Table {
             _ => return,
         };
         if replaced.end <= rules.len() {
-            rules.splice(replaced, added.filter(|_| command.action.adds_rule()));
+            rules
+                .splice(replaced, command.rule.for_each_address().take_while(|_| command.action.adds_rule()));
         }
     }
 }
@@ -254,5 +252,16 @@ mod tests {
         );
         let targets: Vec<_> = table.rules_of("INPUT").filter_map(|place| place.rule.target()).collect();
         assert_eq!(targets, ["B", "DROP", "ACCEPT"]);
+    }
+
+    #[test]
+    fn each_address_of_a_list_has_a_rule_of_its_own() {
+        let table = after("-A INPUT -s 1.1.1.1,2.2.2.2 -d 3.3.3.3,4.4.4.4; -D INPUT -s 2.2.2.2 -d 3.3.3.3");
+        let rules: Vec<_> = table.rules().map(|place| place.rule.describe(place.chain)).collect();
+        let expected = [(1, 3), (1, 4), (2, 4)]
+            .map(|(s, d)| format!("-A INPUT -s {s}.{s}.{s}.{s}/32 -d {d}.{d}.{d}.{d}/32"));
+        assert_eq!(rules, expected);
+        let list = ["::1"; 10_000].join(",");
+        assert_eq!(after(&format!("-A INPUT -s {list} -d {list}")).rules().count(), 10_000);
     }
 }

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use navel_scene::{Fact, Scene};
 
-use crate::namespace;
 use crate::place::Place;
+use crate::{inputs, namespace};
 
+const MAX_BATCH_BYTES: u64 = 64 << 20;
 const BATCH_FAILURE: &str = "Command failed ";
 
 /// For any other program, all but `complaint` is empty.
@@ -168,9 +169,10 @@ fn read_batch(scene: &Scene, file: &str) -> String {
     let bytes = if matches!(file, "-" | "/dev/stdin") {
         scene.stdin.clone()
     } else {
-        // Opening a pipe would wait for a writer.
-        let read = || path.is_file().then(|| std::fs::read(&path).ok())?;
-        namespace::in_files(scene, read).ok().flatten().unwrap_or_default()
+        namespace::in_files(scene, || inputs::whole(&path, MAX_BATCH_BYTES))
+            .ok()
+            .flatten()
+            .unwrap_or_default()
     };
     String::from_utf8_lossy(&bytes).into_owned()
 }

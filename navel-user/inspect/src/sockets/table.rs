@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use navel_scene::{Call, Scene};
 use nix::sys::socket::SockProtocol;
 use procfs::net::TcpState;
-use procfs::process::{FDTarget, Process};
+use procfs::process::Process;
 
 use crate::holder::Holder;
 use crate::namespace::in_network;
@@ -83,10 +83,7 @@ impl Socket {
     }
 
     pub fn holder(&self) -> Option<Holder> {
-        Some(
-            Holder::find(|_, descriptor| (descriptor.target == FDTarget::Socket(self.inode)).then_some(()))?
-                .0,
-        )
+        Holder::of_socket(self.inode)
     }
 }
 

@@ -13,11 +13,13 @@ use std::rc::Rc;
 
 use navel_scene::{Fact, Scene};
 
-use crate::inputs::head;
+use crate::inputs::whole;
 use crate::namespace::in_files;
 
 /// Nothing is said about a longer text file.
 const MAX_TEXT_BYTES: u64 = 4 << 20;
+/// Once this much has been read, no further file is included.
+const MAX_INCLUDED_BYTES: usize = 4 << 20;
 /// What a compiler calls it.
 const STANDARD_INPUT: &str = "<stdin>";
 
@@ -42,7 +44,7 @@ impl Place {
 }
 
 fn read_text(path: &Path) -> Option<String> {
-    let bytes = head(path, MAX_TEXT_BYTES).filter(|bytes| (bytes.len() as u64) < MAX_TEXT_BYTES)?;
+    let bytes = whole(path, MAX_TEXT_BYTES)?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
@@ -64,16 +66,6 @@ fn slips(typed: &str, meant: &str) -> Option<usize> {
     };
     Some(strsim::osa_distance(&typed.to_lowercase(), &meant.to_lowercase())).filter(|slips| *slips <= allowed)
 }
-
-/// A regular expression that is compiled when it is first used.
-macro_rules! pattern {
-    ($text:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("a valid pattern"));
-        &*PATTERN
-    }};
-}
-use pattern;
 
 #[cfg(test)]
 mod tests;

@@ -89,10 +89,17 @@ pub fn read(family: Family, name: &str, wanted: Rules) -> Option<Table> {
     info.name.get_mut(..name.len())?.copy_from_slice(name.as_bytes());
     get_option(&socket, level, SO_GET_INFO, info.as_mut_bytes()).ok()?;
 
-    let mut reply = EntriesRequest { name: info.name, size: info.size, padding: 0 }.as_bytes().to_vec();
-    reply.resize(reply.len() + info.size as usize, 0);
-    get_option(&socket, level, SO_GET_ENTRIES, &mut reply).ok()?;
-    let entries = &reply[size_of::<EntriesRequest>()..];
+    let request = EntriesRequest { name: info.name, size: info.size, padding: 0 };
+    let mut replies = [info.as_bytes(), request.as_bytes()].concat();
+    replies.resize(replies.len() + info.size as usize, 0);
+    get_option(&socket, level, SO_GET_ENTRIES, &mut replies[size_of::<Info>()..]).ok()?;
+    decode(family, &replies, wanted)
+}
+
+/// The table in the kernel's two replies, which lie end to end.
+pub fn decode(family: Family, replies: &[u8], wanted: Rules) -> Option<Table> {
+    let (info, rest) = Info::read_from_prefix(replies).ok()?;
+    let entries = rest.get(size_of::<EntriesRequest>()..)?;
     match family {
         Family::V4 => parse::<4, 2>(&info, entries, wanted),
         Family::V6 => parse::<16, 3>(&info, entries, wanted),

@@ -9,6 +9,7 @@ use navel_scene::Scene;
 use super::table::{TABLES, Table};
 use super::tool::{Backend, Family};
 use crate::namespace::in_network;
+use crate::netlink::Message;
 
 /// Which rules to read beside a table's chains. nft is slow with many: it starts over for each 32 KiB.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +48,17 @@ impl RuleSet<'_> {
         let extensions = in_network(self.scene, lists).ok()??.concat();
         (!can_load_modules() && !extensions.is_empty()).then_some(extensions)
     }
+}
+
+/// Decodes `replies` as those of each backend and family, and describes the rules. It is public for the fuzzer.
+pub fn decode_rules(replies: &[u8]) -> Vec<String> {
+    let mut rules = Vec::new();
+    for family in [Family::V4, Family::V6] {
+        let table = legacy::decode(family, replies, Rules::All).unwrap_or_default();
+        rules.extend(table.rules().map(|place| place.describe()));
+        rules.extend(Message::all(replies).map(|message| nft::rule(message, family).describe("")));
+    }
+    rules
 }
 
 fn can_load_modules() -> bool {

@@ -9,7 +9,7 @@ use super::{Rules, can_load_modules, decode};
 use crate::netfilter::rule::{Rule, Term};
 use crate::netfilter::table::{Chain, HOOKS, Table};
 use crate::netfilter::tool::Family;
-use crate::netlink::{Attributes, Socket, attribute, text};
+use crate::netlink::{Attributes, Message, Socket, attribute, text};
 
 /// The size of `struct nfgenmsg`.
 const HEADER_LEN: usize = 4;
@@ -84,11 +84,15 @@ fn fill(table: &mut Table, family: Family, name: &str, wanted: Rules) -> Result<
     };
     let request = [header.into(), named(RULE_TABLE, name), chain].concat();
     socket.dump(kind(libc::NFT_MSG_GETRULE), &request, |message| {
-        let rule = message.attributes(HEADER_LEN);
-        if let Some(chain) = rule.text(RULE_CHAIN).and_then(|chain| table.chains.get_mut(&chain)) {
-            chain.rules.push(Rule { terms: terms(rule.nested(RULE_EXPRESSIONS), family), added_by: None });
+        let chain = message.attributes(HEADER_LEN).text(RULE_CHAIN);
+        if let Some(chain) = chain.and_then(|chain| table.chains.get_mut(&chain)) {
+            chain.rules.push(rule(message, family));
         }
     })
+}
+
+pub fn rule(message: Message, family: Family) -> Rule {
+    Rule { terms: terms(message.attributes(HEADER_LEN).nested(RULE_EXPRESSIONS), family), added_by: None }
 }
 
 /// iptables-nft writes a plain condition as a load, perhaps a mask, and a comparison.

@@ -4,7 +4,6 @@ mod link;
 mod route;
 mod traffic;
 
-use std::fs::File;
 use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 use std::path::Path;
@@ -17,8 +16,8 @@ pub use link::{Address, Link};
 pub use route::{Hop, MAIN_TABLE, Route, table_name};
 pub use traffic::{Handle, TrafficObject};
 
-use crate::namespace;
 use crate::netlink::{self, Message, Socket};
+use crate::{inputs, namespace};
 
 /// A network namespace. Links and addresses are read at once; the rest, which can be huge, on demand.
 #[derive(Debug)]
@@ -36,7 +35,7 @@ impl Network {
 
     /// The namespace behind a file such as `/run/netns/NAME`.
     pub fn at(path: &Path) -> Option<Self> {
-        Self::read(&File::open(path).ok()?.into())
+        Self::read(&inputs::open(path)?.into())
     }
 
     fn read(handle: &OwnedFd) -> Option<Self> {

@@ -1,6 +1,7 @@
 //! The first error of a compiler that words its messages as GCC does.
 
-use crate::source::{Place, pattern};
+use crate::pattern;
+use crate::source::Place;
 
 #[derive(Clone, Debug)]
 pub struct Site {

@@ -9,7 +9,8 @@ use navel_scene::Scene;
 use super::tokens::{File, TAGS};
 use super::unit::Unit;
 use crate::inputs::opened;
-use crate::source::{pattern, read_text};
+use crate::pattern;
+use crate::source::read_text;
 
 const SYSTEM_FOLDERS: [&str; 3] = ["/usr/include", "/usr/include/x86_64-linux-gnu", "/usr/local/include"];
 /// The headers of C and POSIX. Where several have a name, the one that it belongs to comes first.

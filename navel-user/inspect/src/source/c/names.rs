@@ -6,7 +6,8 @@ use super::Failure;
 use super::headers::{Header, Wanted};
 use super::tokens::{QUALIFIERS, STATEMENTS, TAGS, TYPES, is_literal, is_name, is_specifier, is_word};
 use super::unit::Unit;
-use crate::source::{pattern, slips};
+use crate::pattern;
+use crate::source::slips;
 
 /// Names that are often typed in the wrong case, which is too far for the compiler to suggest them.
 const STANDARD_NAMES: [&str; 4] = ["NULL", "FILE", "EOF", "DIR"];

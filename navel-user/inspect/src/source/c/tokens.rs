@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use crate::source::{Place, pattern};
+use crate::pattern;
+use crate::source::Place;
 
 pub const TYPES: [&str; 10] =
     ["int", "char", "void", "long", "unsigned", "double", "float", "short", "signed", "_Bool"];
@@ -57,7 +58,7 @@ struct Conditional {
 impl File {
     pub fn parse(name: &str, text: &str) -> Self {
         let token = pattern!(
-            r#"(?xs) /\*.*?\*/ | //(?:\\\r?\n|[^\n])* | \\\r?\n | \n | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*'
+            r#"(?xs) /\*.*?(?:\*/|\z) | //(?:\\\r?\n|[^\n])* | \\\r?\n | \n | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*'
             | [A-Za-z_][A-Za-z0-9_]* | [0-9][A-Za-z0-9_.]* | -> | \+\+ | -- | && | [-+*/%&|^<>=!]= | [^\x00-\x20\u{feff}]"#
         );
         let mut name: Rc<str> = name.into();
@@ -149,4 +150,10 @@ fn line_marker(tokens: &[Token]) -> Option<Place> {
 
 pub fn brace_balance(tokens: &[Token]) -> isize {
     tokens.iter().map(|token| isize::from(&*token.text == "{") - isize::from(&*token.text == "}")).sum()
+}
+
+/// Were the end sought again from each `/*`, a file of them would take quadratic time.
+#[test]
+fn a_comment_with_no_end_takes_the_rest_of_the_file() {
+    assert_eq!(File::parse("a.c", "int /* x /* y").tokens.len(), 1);
 }

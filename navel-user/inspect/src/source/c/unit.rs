@@ -7,7 +7,7 @@ use navel_scene::Scene;
 
 use super::complaint::{Complaint, Site};
 use super::tokens::{File, TAGS, Token, is_name};
-use crate::source::{Place, STANDARD_INPUT, arguments, read_text};
+use crate::source::{MAX_INCLUDED_BYTES, Place, STANDARD_INPUT, arguments, read_text};
 
 const MAX_FILES: usize = 200;
 /// How many tokens of a statement count on each side of a place. A table may have a million.
@@ -23,6 +23,7 @@ pub struct Unit {
     /// The folders that `-I` names.
     pub search_path: Vec<PathBuf>,
     read: HashSet<PathBuf>,
+    bytes_read: usize,
 }
 
 impl Unit {
@@ -59,13 +60,17 @@ impl Unit {
 
     fn include(&mut self, cwd: &Path, name: &Path) -> Option<()> {
         let path = cwd.join(name).canonicalize().ok()?;
-        if self.read.len() < MAX_FILES && self.read.insert(path.clone()) {
+        if self.read.len() < MAX_FILES
+            && self.bytes_read < MAX_INCLUDED_BYTES
+            && self.read.insert(path.clone())
+        {
             self.append(cwd, name, &read_text(&path)?);
         }
         Some(())
     }
 
     fn append(&mut self, cwd: &Path, name: &Path, text: &str) {
+        self.bytes_read += text.len();
         let file = File::parse(&name.to_string_lossy(), text);
         self.macros.extend(file.macros().map(<[Token]>::to_vec));
         let mut done = 0;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use navel_scene::{Fact, Scene};
 
 use super::arguments;
-use crate::inputs::{head, opened};
+use crate::inputs::{head, opened, whole};
 
 const MAX_FILES: usize = 32;
 const MAX_BYTES: u64 = 64 << 20;
@@ -44,8 +44,8 @@ pub(super) fn inspect(scene: &Scene) -> Option<Fact> {
         let listed: Vec<_> = read.iter().rev().filter(is_listed).cloned().collect();
         if listed.is_empty() { vec![path.to_owned()] } else { listed }
     });
-    let mut contents =
-        files.filter_map(|path| Some((path.display().to_string(), head(&scene.cwd.join(&path), MAX_BYTES)?)));
+    let mut contents = files
+        .filter_map(|path| Some((path.display().to_string(), whole(&scene.cwd.join(&path), MAX_BYTES)?)));
     let found = contents
         .by_ref()
         .take(MAX_FILES)
@@ -55,9 +55,9 @@ pub(super) fn inspect(scene: &Scene) -> Option<Fact> {
 
 fn standard_input(scene: &Scene) -> Option<Fact> {
     let seen = Some(&scene.stdin).filter(|seen| !seen.is_empty())?;
-    let redirected = head(Path::new(&format!("/proc/{}/fd/0", scene.pid)), MAX_BYTES);
-    if let Some(whole) = redirected.filter(|whole| whole.starts_with(seen)) {
-        return examine("standard input", &whole);
+    let redirected = whole(Path::new(&format!("/proc/{}/fd/0", scene.pid)), MAX_BYTES);
+    if let Some(file) = redirected.filter(|file| file.starts_with(seen)) {
+        return examine("standard input", &file);
     }
     // Of a pipe only the start is known, which may end within the tag.
     let holds = |fact: &Fact| match fact.name {
@@ -68,7 +68,7 @@ fn standard_input(scene: &Scene) -> Option<Fact> {
 }
 
 fn examine(name: &str, bytes: &[u8]) -> Option<Fact> {
-    (!bytes.is_empty() && (bytes.len() as u64) < MAX_BYTES).then_some(())?;
+    (!bytes.is_empty()).then_some(())?;
     let fact = |kind, text: String| Some(Fact::new(kind, format!("{name}: {text}")));
     let tag = id3::length(bytes);
     let Some(audio) = frames::Stream::find(bytes, *tag.as_ref().unwrap_or(&0)) else {

@@ -7,7 +7,8 @@ use navel_scene::{Fact, Scene};
 
 use super::document::Document;
 use super::transcript::Transcript;
-use crate::source::{pattern, read_text, slips};
+use crate::pattern;
+use crate::source::{read_text, slips};
 
 /// The packages that most documents draw on. Where several offer a command, the usual one comes first.
 const USUAL: &str = "amsmath amssymb graphicx xcolor url hyperref booktabs natbib amsthm geometry multirow bm xspace \
@@ -138,14 +139,12 @@ impl Packages {
 }
 
 fn defines(text: &str, name: &str) -> bool {
-    let mut lines = text.match_indices(name).map(|(at, _)| {
-        let start = text[..at].rfind('\n').map_or(0, |end| end + 1);
-        text[start..].lines().next().unwrap_or_default()
-    });
+    let mut lines = text.lines().filter(|line| line.contains(name));
     // A short name that is set with `\def` is nearly always some macro's scratch variable.
     let is_scratch =
         |line: &str| name.len() < MIN_RARE_NAME && pattern!(r"\\(?:[egx]?def|let)\b").is_match(line);
-    lines.any(|line| !is_scratch(line) && definitions(line).any(|defined| defined == name))
+    text.contains(name)
+        && lines.any(|line| !is_scratch(line) && definitions(line).any(|defined| defined == name))
 }
 
 fn definitions(text: &str) -> impl Iterator<Item = &str> {

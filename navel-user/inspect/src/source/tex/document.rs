@@ -7,7 +7,8 @@ use std::rc::Rc;
 use navel_scene::Scene;
 
 use super::transcript::TexError;
-use crate::source::{Place, arguments, pattern, read_text};
+use crate::pattern;
+use crate::source::{MAX_INCLUDED_BYTES, Place, arguments, read_text};
 
 const MAX_FILES: usize = 200;
 
@@ -16,6 +17,7 @@ pub struct Document {
     pub text: String,
     lines: Vec<Line>,
     files: Vec<Rc<str>>,
+    bytes_read: usize,
 }
 
 #[derive(Debug)]
@@ -46,10 +48,11 @@ impl Document {
     }
 
     fn input(&mut self, cwd: &Path, name: &str) -> Option<()> {
+        (self.files.len() < MAX_FILES && self.bytes_read < MAX_INCLUDED_BYTES).then_some(())?;
         let read = |file: String| Some((read_text(&cwd.join(&file))?, Rc::<str>::from(file)));
         let (text, file) = [format!("{name}.tex"), name.into()].into_iter().find_map(read)?;
-        (self.files.len() < MAX_FILES && !self.files.contains(&file))
-            .then(|| self.files.push(file.clone()))?;
+        (!self.files.contains(&file)).then(|| self.files.push(file.clone()))?;
+        self.bytes_read += text.len();
         for ((code, as_written), line) in blank_out(&text).lines().zip(text.lines()).zip(1..) {
             let range = self.text.len()..self.text.len() + code.len();
             self.lines.push(Line {
@@ -123,7 +126,8 @@ pub fn group(text: &str) -> Option<&str> {
 fn blank_out(text: &str) -> String {
     let literal = pattern!(
         r"(?x) %.* | \\verb\*?(?: \|[^|\n]*\| | \+[^+\n]*\+ | ![^!\n]*! | =[^=\n]*= | /[^/\n]*/ | \x22[^\x22\n]*\x22 ) | \\(?:url|href)\{[^{}\n]*\}
-        | \\begin\{(?:[vV]erbatim|lstlisting|minted|comment|filecontents)\*?\} (?s:.*?) \\end\{(?:[vV]erbatim|lstlisting|minted|comment|filecontents)\*?\}
+        | \\begin\{(?:[vV]erbatim|lstlisting|minted|comment|filecontents)\*?\} (?s:.*?)
+          (?: \\end\{(?:[vV]erbatim|lstlisting|minted|comment|filecontents)\*?\} | \z )
         | \\[\\%]"
     );
     let blanked = literal.replace_all(text, |found: &regex::Captures| match &found[0] {
@@ -132,4 +136,17 @@ fn blank_out(text: &str) -> String {
         verbatim => verbatim.bytes().map(|byte| if byte == b'\n' { '\n' } else { 'x' }).collect(),
     });
     blanked.into_owned()
+}
+
+#[test]
+fn verbatim_text_with_no_end_takes_the_rest_of_the_file() {
+    assert_eq!(blank_out("a\\begin{comment}\n$"), "axxxxxxxxxxxxxxx\nx");
+}
+
+#[test]
+fn nothing_more_is_included_once_much_has_been_read() {
+    let (folder, mut document) = (tempfile::tempdir().unwrap(), Document::default());
+    std::fs::write(folder.path().join("a"), "x".repeat(MAX_INCLUDED_BYTES / 2)).unwrap();
+    let included = ["a", "./a", "././a"].map(|name| document.input(folder.path(), name).is_some());
+    assert_eq!(included, [true, true, false]);
 }

@@ -7,7 +7,7 @@ mod transcript;
 
 use navel_scene::{Fact, Scene};
 
-use super::pattern;
+use crate::pattern;
 use document::Document;
 use transcript::Transcript;
 

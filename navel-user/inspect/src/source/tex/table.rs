@@ -5,7 +5,7 @@ use std::ops::Range;
 use navel_scene::Fact;
 
 use super::document::{Document, Environment, group};
-use crate::source::pattern;
+use crate::pattern;
 
 /// The environments that take a column specification, with the number of arguments before it.
 const TABLES: [(&str, usize); 6] =

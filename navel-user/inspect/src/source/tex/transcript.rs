@@ -5,7 +5,8 @@ use std::path::Path;
 use navel_scene::Scene;
 
 use crate::inputs::opened;
-use crate::source::{pattern, read_text};
+use crate::pattern;
+use crate::source::read_text;
 
 /// TeX breaks its lines at this length, even within a path.
 const LINE_LENGTH: usize = 79;
