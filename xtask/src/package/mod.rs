@@ -45,7 +45,7 @@ impl Args {
                 }
                 // To verify would be to compile polars again for each crate above it.
                 Form::Crates => cmd!(sh, "cargo package --workspace --locked --no-verify --allow-dirty")
-                    .args(["--exclude=xtask", "--exclude=navel-tests"])
+                    .args(["--exclude=xtask", "--exclude=navel-tests", "--exclude=navel-fuzz"])
                     .run()?,
             }
         }
