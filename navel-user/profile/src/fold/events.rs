@@ -139,10 +139,12 @@ impl Fold {
         let by_design =
             recent().find(|(_, frame)| is_libc(frame) && self.modules.function(frame.function).calls_back);
         let top = recent().find(|(_, frame)| is_libc(frame) || self.settings.partial);
-        // `__libc_start_main` is always there, and calls back only from the top.
-        let Some((at, _)) = by_design.filter(|(at, _)| *at > 1 || frames.len() <= at + 2).or(top) else {
-            return false;
+        // `__libc_start_main` is always there, and calls back only from the top. But it calls `main` from
+        // so far down the stack that a constructor's last calls still seem to be under way.
+        let made_it = |&(at, frame): &(usize, &Frame)| {
+            at > 1 || frames.len() <= at + 2 || self.modules.is_near(frame.function, returns_to)
         };
+        let Some((at, _)) = by_design.filter(made_it).or(top) else { return false };
         self.note_call(thread, at, 0, 1);
         true
     }

@@ -130,6 +130,14 @@ impl Modules {
         ["swapcontext", "setcontext"].iter().any(|name| exports.contains(&symbol_key(name)))
     }
 
+    /// Whether a return address is in `function`, or in one of its file's that it calls.
+    pub fn is_near(&self, function: u32, return_address: u64) -> bool {
+        let (module, planned) = self.planned(function);
+        let maker =
+            module.binary.analysis.function_at(return_address.wrapping_sub(module.bias).wrapping_sub(1));
+        maker.is_some_and(|it| it == planned.function || self.function(function).callees.contains(&it))
+    }
+
     pub fn recent_callers(&self) -> &[Caller] {
         self.recent.entries()
     }

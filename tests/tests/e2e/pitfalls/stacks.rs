@@ -31,6 +31,15 @@ fn each_fiber_has_its_own_trees() {
 }
 
 #[test]
+fn main_is_not_called_by_what_a_constructor_called_last() {
+    let s = built("constructor");
+    for shown in KINDS.iter().flat_map(|kinds| on_both_engines(&s, kinds, &["./constructor"])) {
+        assert_trees(&shown, "fflush", &[("(fflush)", 1)]);
+        assert!(shown.trees_of("__libc_start_main").contains(&("(__libc_start_main (main))", 1)));
+    }
+}
+
+#[test]
 fn slow_exceptions_unwind() {
     let s = Scratch::new();
     s.compile("g++", "pitfalls/exceptions.cc", &["-O2"]);
