@@ -16,7 +16,7 @@ mod training;
 
 pub use cluster::{Clustering, Group, Mark, cluster};
 pub use data::{DataSet, Table, profile_files};
-pub use diff::{Change, Comparison, Finding, Level, diff, match_builds, split_at};
+pub use diff::{Alarm, Change, Comparison, Finding, Level, diff, match_builds, split_at};
 pub use error::Error;
 pub use evaluation::{Answers, Band, ClassScore, CurvePoint, Evaluation, LeftOut, Plan, evaluate};
 pub use model::{Cause, Doubt, Drawing, Evidence, Model, Prediction, Seen, Verdict};

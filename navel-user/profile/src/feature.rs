@@ -159,6 +159,14 @@ impl Profile {
         name
     }
 
+    /// The functions in the feature's name, each as often as it stands there.
+    pub fn functions_in(&self, feature: &Feature) -> impl Iterator<Item = &Function> {
+        pieces(&feature.template).filter_map(|piece| match piece {
+            Piece::Function(index) => self.functions.get(index),
+            Piece::Text(_) => None,
+        })
+    }
+
     /// The base name of the file that holds `function`.
     pub fn object_name(&self, function: &Function) -> &str {
         &self.header.objects[function.object as usize].name

@@ -8,7 +8,7 @@ mod windows;
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 
-use navel_profile::{Feature, Kind, Kinds, Piece, Profile, pieces};
+use navel_profile::{Feature, Kind, Kinds, Profile};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -19,7 +19,8 @@ pub use windows::split_at;
 use crate::data::Symbols;
 use crate::source::Source;
 use series::{Series, Sides};
-use signs::{Alarm, Home, Trouble};
+pub use signs::Alarm;
+use signs::{Home, Trouble};
 
 /// Changes that score less are noise.
 const LEAST_SCORE: f64 = 0.08;
@@ -108,13 +109,7 @@ fn merge(mut members: Vec<Finding>) -> Finding {
     let score = members[0].score;
     let mut mentions: FxHashMap<u64, usize> = FxHashMap::default();
     for (profile, feature) in members.iter().map(|member| member.features[0]) {
-        for piece in pieces(&feature.template) {
-            if let Piece::Function(index) = piece
-                && let Some(function) = profile.functions.get(index)
-            {
-                *mentions.entry(function.fingerprint).or_default() += 1;
-            }
-        }
+        profile.functions_in(feature).for_each(|it| *mentions.entry(it.fingerprint).or_default() += 1);
     }
     members.sort_by_cached_key(|member| {
         let example @ (profile, feature) = member.features[0];

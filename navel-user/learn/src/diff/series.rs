@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use navel_profile::{Feature, Kind, Kinds, Profile};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::signs::Alarm;
 use super::windows::durations;
@@ -98,8 +98,13 @@ impl<'a> Sides<'a> {
             }
             first += windows;
         }
-        let certain =
-            |series: &Series| series.exact || !matches!(series.example.1.kind, Kind::Ctp | Kind::Pp);
+        // A run in which a function was retired may have had a tree or a path without showing it.
+        let retired: FxHashSet<u64> = good.iter().chain(bad).flat_map(retired).collect();
+        let certain = |series: &Series| {
+            let (profile, feature) = series.example;
+            !matches!(feature.kind, Kind::Ctp | Kind::Pp)
+                || series.exact && !profile.functions_in(feature).any(|it| retired.contains(&it.fingerprint))
+        };
         let mut series: Vec<Series> = by_id.into_values().filter(certain).collect();
         series.sort_unstable_by_key(|series| series.example.1.id);
         series.iter_mut().for_each(Series::settle);
@@ -150,6 +155,12 @@ impl<'a> Sides<'a> {
         let [good, bad] = self.ranges().map(|side| mean(self.samples[side].iter().map(|sample| sample.load)));
         bad / good
     }
+}
+
+/// The fingerprints of the functions that were not counted throughout.
+fn retired(profile: &Profile) -> impl Iterator<Item = u64> {
+    let inexact = profile.features.iter().filter(|feature| feature.kind == Kind::Fc && !feature.exact);
+    inexact.filter_map(|feature| Some(profile.functions[feature.function? as usize].fingerprint))
 }
 
 /// A good run has no failure site, so all that a bad one did last would look new: only its stack is kept.

@@ -22,10 +22,11 @@ const CONDITIONS: [&str; 8] =
     ["corrupt", "deadlock", "denied", "evict", "exhaust", "mismatch", "overflow", "throttl"];
 const FAILURES: [&str; 7] = ["abort", "error", "fail", "refus", "reject", "retry", "timeout"];
 const REPORTS: [&str; 3] = ["log", "print", "strerror"];
+const STANDARD: [&str; 3] = ["std::", "core::", "alloc::"];
 
 /// A failed system call, a signal or an exit, from the most telling to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Alarm {
+pub enum Alarm {
     Error,
     /// It is more often how a run ends than why.
     Signal,
@@ -61,7 +62,7 @@ pub(super) enum Trouble {
 
 impl Trouble {
     pub fn of((profile, feature): (&Profile, &Feature)) -> Self {
-        let name = feature.function.map(|index| profile.functions[index as usize].name.to_lowercase());
+        let name = feature.function.map(|index| bare(&profile.functions[index as usize].name));
         let has =
             |words: &[&str]| name.as_ref().is_some_and(|name| words.iter().any(|word| name.contains(word)));
         let said = [(&REPORTS[..], Self::Unsaid), (&CONDITIONS, Self::Condition), (&FAILURES, Self::Failure)];
@@ -69,19 +70,34 @@ impl Trouble {
     }
 }
 
+/// A name in lower case, without the types of its parameters and of its template, which say nothing of what it does.
+fn bare(name: &str) -> String {
+    let mut depth = 0_usize;
+    let is_outside = |c: &char| {
+        depth = (depth + usize::from("<(".contains(*c))).saturating_sub(">)".contains(*c).into());
+        depth == 0
+    };
+    name.chars().filter(is_outside).collect::<String>().to_lowercase()
+}
+
 /// Whose code a function is, from the nearest to the user to the farthest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Home {
     Program,
     Library,
-    Libc,
+    /// libc, or the standard library of C++ or Rust.
+    Standard,
 }
 
 impl Home {
     pub fn of((profile, feature): (&Profile, &Feature)) -> Self {
-        match feature.function.map(|index| profile.object_name(&profile.functions[index as usize])) {
-            Some(object) if object.starts_with("libc.so") => Self::Libc,
-            Some(object) if object.contains(".so") => Self::Library,
+        let Some(function) = feature.function.map(|index| &profile.functions[index as usize]) else {
+            return Self::Program;
+        };
+        match profile.object_name(function) {
+            _ if STANDARD.iter().any(|start| function.name.starts_with(start)) => Self::Standard,
+            object if object.starts_with("libc.so") => Self::Standard,
+            object if object.contains(".so") => Self::Library,
             _ => Self::Program,
         }
     }

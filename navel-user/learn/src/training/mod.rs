@@ -10,7 +10,7 @@ mod thresholds;
 
 use std::collections::BTreeMap;
 
-use navel_profile::{Kind, Kinds, Piece, pieces};
+use navel_profile::{Kind, Kinds};
 use rayon::prelude::*;
 
 use crate::data::{Cell, Column, Symbols, stem};
@@ -53,13 +53,7 @@ fn name_features(model: &mut Model, data: &DataSet) -> Result<(), Error> {
     let ids = model.features.keys().chain(model.landmarks.iter().flatten());
     let described = data.table.describe(ids.map(|id| id.0), |profile, feature| {
         let mut symbols = Symbols::default();
-        for piece in pieces(&feature.template) {
-            if let Piece::Function(index) = piece
-                && let Some(function) = profile.functions.get(index)
-            {
-                symbols.insert(profile, function);
-            }
-        }
+        profile.functions_in(feature).for_each(|function| symbols.insert(profile, function));
         (Evidence::present(profile, feature), symbols)
     })?;
     for (id, (Evidence { kind, mut name, detail, .. }, symbols)) in described {

@@ -102,9 +102,26 @@ fn a_function_that_names_a_condition_comes_before_those_that_handle_any_error() 
     let good = [serving(1000, 1).0];
     let found = findings(&good, &[bad.0]);
     assert_eq!(found[0].1, ["throttle", "count_error", "close_client"]);
-    let bad = [serving(1000, 2).calls("close_client", 110).calls("log_error", 90).calls("retry", 80).0];
+    let bystanders = ["log_error", "read<Error>(Error*)", "std::overflow_error::what()"];
+    let bad =
+        [bystanders.iter().fold(serving(1000, 2), |run, name| run.calls(name, 110)).calls("retry", 80).0];
     assert_eq!(findings(&good, &bad)[0].1[0], "retry");
     assert_eq!(diff(&good, &bad, Kinds::ALL).findings[0].bad.count, 80.0);
+}
+
+#[test]
+fn a_tree_is_not_new_if_the_good_run_had_stopped_watching_its_function() {
+    let mut bad = serving(1000, 2).calls("append", 600).0;
+    let template = format!("{{0}}:({{0}} ({{{}}}))", bad.functions.len() - 1);
+    let mut tree = Feature::with_template(Kind::Ctp, template.into(), 600);
+    tree.identify(&bad.functions, &mut Vec::new());
+    bad.features.push(tree);
+    let found = |exact| {
+        let good = serving(1000, 1).calls("append", 600).last(|it| it.exact = exact).0;
+        findings(&[good], std::slice::from_ref(&bad))
+    };
+    assert_eq!(found(true), [(Change::New, vec!["start0:(start0 (append))".into()])]);
+    assert_eq!(found(false), []);
 }
 
 #[test]
