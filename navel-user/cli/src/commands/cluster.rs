@@ -10,6 +10,7 @@ use navel_profile::{Header, Kinds, Profile};
 
 use crate::progress;
 use crate::terminal::{self, BOLD, DIM, safe};
+use crate::view::Wording;
 
 const MEMBERS_SHOWN: usize = 4;
 
@@ -21,7 +22,7 @@ pub struct Args {
     /// The number of groups [default: the one that fits best]
     #[arg(short = 'k', value_name = "N")]
     groups: Option<NonZeroUsize>,
-    /// Compare these kinds only
+    /// Compare these kinds only: fc, ctp, pp, exit, syscall, kernel, site, message, fact
     #[arg(long, value_name = "LIST", default_value = "all")]
     kinds: Kinds,
     /// Write each group's label into those of its profiles that have none
@@ -44,7 +45,7 @@ impl Args {
         }
         if self.spread {
             let labelled: usize = clustering.groups.iter().map(spread).sum::<anyhow::Result<_>>()?;
-            terminal::warn(&format!("profiles that were given their group's label: {labelled}"));
+            terminal::note(&format!("profiles that were given their group's label: {labelled}"));
         }
         for member in clustering.groups.iter_mut().flat_map(|group| &mut group.members) {
             *member = super::similar::within(&self.folder, member).into();
@@ -73,7 +74,7 @@ fn spread(group: &Group) -> anyhow::Result<usize> {
 }
 
 fn print(clustering: &Clustering) -> io::Result<()> {
-    let mut out = terminal::stdout();
+    let (mut out, mut wording) = (terminal::stdout(), Wording::default());
     for (group, index) in clustering.groups.iter().zip(1..) {
         let size = group.members.len();
         write!(out, "{BOLD}Group {index}: {size} {}{BOLD:#}", if size == 1 { "run" } else { "runs" })?;
@@ -85,8 +86,8 @@ fn print(clustering: &Clustering) -> io::Result<()> {
         writeln!(out)?;
         for mark in &group.marks {
             let (inside, outside) = (mark.inside * 100.0, mark.outside * 100.0);
-            let evidence = mark.evidence.to_string();
-            writeln!(out, "  {inside:>3.0}% here, {outside:>2.0}% elsewhere  {}", safe(&evidence))?;
+            let evidence = wording.of(&mark.evidence);
+            writeln!(out, "  {inside:>3.0}% here, {outside:>2.0}% elsewhere  {evidence}")?;
         }
         let names: Vec<_> =
             group.members.iter().take(MEMBERS_SHOWN).map(|path| path.to_string_lossy()).collect();
@@ -99,5 +100,6 @@ fn print(clustering: &Clustering) -> io::Result<()> {
         "Silhouette {:.2} (above 0.5 the groups are distinct; near 0 they overlap)",
         clustering.silhouette
     )?;
+    wording.footnote(&mut out)?;
     out.flush()
 }

@@ -12,7 +12,7 @@ use crate::{packs, report, terminal};
 pub struct Args {
     /// A profile from `navel record`
     profile: PathBuf,
-    /// Ask this model from `navel train`, and no pack's
+    /// Use this model from `navel train` in place of a pack's
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
     /// Use this pack, whatever the program

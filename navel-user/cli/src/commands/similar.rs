@@ -16,7 +16,7 @@ const PROBLEMS_SHOWN: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The profile to find the like of
+    /// The profile to compare the others with
     profile: PathBuf,
     /// A folder of earlier profiles
     #[arg(value_name = "DIR")]

@@ -10,6 +10,7 @@ use navel_profile::Kinds;
 
 use crate::progress;
 use crate::terminal::{self, BOLD, safe};
+use crate::view::Wording;
 use crate::view::figures::number;
 
 /// With fewer runs of a cause than this, accidents of the input pass for evidence.
@@ -22,10 +23,10 @@ pub struct Args {
     /// Where to write the model
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
-    /// Shun features that tell nothing in these counts over a hub's store, from `navel hub count` or Spark
+    /// Leave out the features that are alike under every label in these counts, from `navel hub count` or Spark
     #[arg(long, value_name = "FILE|DIR")]
     counts: Option<PathBuf>,
-    /// Whose counts to use, if they are of several packs
+    /// The pack whose counts to use, if there are several
     #[arg(long, value_name = "NAME", requires = "counts")]
     pack: Option<String>,
 }
@@ -69,11 +70,13 @@ impl Args {
             ruled_out.map(|count| format!(" The counts rule out {} of them.", number(count as u64)));
         writeln!(out, "Trained on {runs} runs with {features} features.{}\n", counted.unwrap_or_default())?;
         let width = model.labels().map(|label| safe(label).chars().count()).max().unwrap_or(0);
+        let mut wording = Wording::default();
         for label in model.labels() {
-            let (runs, sign) = (data.runs_of(label), first_sign(&model, label));
-            writeln!(out, "  {BOLD}{:width$}{BOLD:#} {runs:>5} runs  {}", safe(label), safe(&sign))?;
+            let (runs, sign) = (data.runs_of(label), first_sign(&model, label, &mut wording));
+            writeln!(out, "  {BOLD}{:width$}{BOLD:#} {runs:>5} runs  {sign}", safe(label))?;
         }
         writeln!(out, "\n`navel eval` measures its accuracy, and `navel diagnose --model` uses it.")?;
+        wording.footnote(&mut out)?;
         out.flush()?;
         Ok(ExitCode::SUCCESS)
     }
@@ -91,10 +94,10 @@ fn consult(data: &mut DataSet, counts: &Path, pack: Option<String>) -> anyhow::R
 }
 
 /// The answers that lead to the best leaf of the label's weightiest tree.
-fn first_sign(model: &Model, label: &str) -> String {
+fn first_sign(model: &Model, label: &str, wording: &mut Wording) -> String {
     let trees = model.trees(label);
     let answers = trees.first().map(|(_, tree)| tree.best_path().1).unwrap_or_default();
-    match answers.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ") {
+    match answers.iter().map(|answer| wording.of(answer)).collect::<Vec<_>>().join(" and ") {
         nothing if nothing.is_empty() => "nothing tells it from the others".into(),
         answers => answers,
     }

@@ -1,5 +1,6 @@
 //! Numbers and outcomes in the words that tables use.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use navel_profile::Outcome;
@@ -18,12 +19,23 @@ pub fn count(value: u64, exact: bool) -> String {
     format!("{}{}", if exact { "" } else { "~" }, number(value))
 }
 
+/// `1 test`, `2 tests`, `1,000 crashes`.
+pub fn plural(value: usize, noun: &str) -> String {
+    let ending = if noun.ends_with("sh") || noun.ends_with('s') { "es" } else { "s" };
+    format!("{} {noun}{}", number(value as u64), if value == 1 { "" } else { ending })
+}
+
 pub fn percent(share: f64) -> String {
     if share > 0.0 && share < 0.001 { "<0.1%".into() } else { format!("{:.1}%", share * 100.0) }
 }
 
 pub fn time(nanos: u64) -> String {
     format!("{:.1?}", Duration::from_nanos(nanos))
+}
+
+/// The text, or its first `most` characters and an ellipsis.
+pub fn shortened(text: &str, most: usize) -> Cow<'_, str> {
+    text.char_indices().nth(most).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]).into())
 }
 
 pub fn outcome(outcome: Outcome) -> String {

@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use navel_binary::{Binary, Cache, Lines};
 use navel_profile::{Feature, Function, Piece, Profile, pieces};
 
+use super::figures::shortened;
 use crate::folders;
 
 const HINT_CHARACTERS: usize = 32;
@@ -42,10 +43,9 @@ impl<'a> Labels<'a> {
         let Some(function) = self.profile.functions.get(index) else { return format!("{{{index}}}") };
         let hint =
             function.symbol().is_none().then(|| self.binary(function)?.hint(function.address)).flatten();
-        let Some(hint) = hint.map(str::trim) else { return function.name.clone() };
-        match hint.char_indices().nth(HINT_CHARACTERS) {
-            Some((end, _)) => format!("{} \"{}…\"", function.name, &hint[..end]),
-            None => format!("{} \"{hint}\"", function.name),
+        match hint {
+            Some(hint) => format!("{} \"{}\"", function.name, shortened(hint.trim(), HINT_CHARACTERS)),
+            None => function.name.clone(),
         }
     }
 

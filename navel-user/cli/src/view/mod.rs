@@ -2,6 +2,7 @@
 
 mod call_graph;
 mod call_tree;
+mod evidence;
 mod exits;
 pub mod figures;
 mod labels;
@@ -11,6 +12,7 @@ mod stacks;
 mod table;
 mod tables;
 
+pub use evidence::Wording;
 pub use labels::Labels;
 pub use overview::Overview;
 pub use selection::{Scope, Selection, total};

@@ -10,12 +10,15 @@ use std::time::Duration;
 use anyhow::Context;
 use minijinja::context;
 use navel_profile::{Kinds, Profile, write_atomically};
+use rayon::prelude::*;
 
 use crate::page::{self, FlameGraph};
 use crate::terminal;
 use report::Report;
 
 #[derive(clap::Args)]
+#[command(override_usage = "navel diff [OPTIONS] --good <FILE|DIR>... --bad <FILE|DIR>...
+       navel diff [OPTIONS] <PROFILE> --at <TIME>")]
 pub struct Args {
     /// Profiles of good runs, or folders of them
     #[arg(long, value_name = "FILE|DIR", num_args = 1.., required_unless_present = "profile")]
@@ -29,7 +32,7 @@ pub struct Args {
     /// When things went wrong, from the start of PROFILE: 90s, 5m
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, requires = "profile")]
     at: Option<Duration>,
-    /// Compare these kinds only
+    /// Compare these kinds only: fc, ctp, pp, exit, syscall, kernel, site, message, fact
     #[arg(long, value_name = "LIST", default_value = "all")]
     kinds: Kinds,
     /// The most findings to print as text
@@ -84,7 +87,8 @@ impl Args {
         let read = |paths| -> anyhow::Result<Vec<Profile>> {
             let files = navel_learn::profile_files(paths)?;
             let bar = terminal::progress("Reading profiles", files.len());
-            Ok(bar.wrap_iter(files.iter()).map(|file| Profile::read(file)).collect::<Result<_, _>>()?)
+            let profiles = files.par_iter().map(|file| Profile::read(file)).inspect(|_| bar.inc(1));
+            Ok(profiles.collect::<Result<_, _>>()?)
         };
         Ok([read(&self.good)?, read(&self.bad)?])
     }

@@ -4,11 +4,12 @@ use std::io::{self, Write};
 
 use navel_learn::{Change, Comparison, Evidence, Finding, Level};
 use navel_profile::{Feature, Kind, Profile};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::terminal::{self, BAD, BOLD, DIM, WARN, safe};
-use crate::view::Labels;
+use crate::terminal::{self, BAD, BOLD, DIM, WARN};
 use crate::view::figures::{number, time};
+use crate::view::{Labels, Wording};
 
 const RELATED_SHOWN: usize = 3;
 
@@ -58,10 +59,11 @@ impl<'a> Report<'a> {
     }
 }
 
-pub fn print(comparison: &Comparison, limit: usize) -> io::Result<()> {
-    let text = |&(profile, feature): &(&Profile, &Feature)| {
-        let name = Labels::local(profile).feature(feature);
-        safe(&Evidence { name, ..Evidence::present(profile, feature) }.subject()).into_owned()
+pub fn print<'a>(comparison: &Comparison<'a>, limit: usize) -> io::Result<()> {
+    let (mut labels, mut wording) = (FxHashMap::default(), Wording::default());
+    let mut text = |&(profile, feature): &(&'a Profile, &Feature)| {
+        let labels = labels.entry(std::ptr::from_ref(profile)).or_insert_with(|| Labels::local(profile));
+        wording.of(&Evidence { name: labels.feature(feature), ..Evidence::present(profile, feature) })
     };
     let mut out = terminal::stdout();
     writeln!(out, "{}", summary(comparison))?;
@@ -86,6 +88,7 @@ pub fn print(comparison: &Comparison, limit: usize) -> io::Result<()> {
     if let more @ 1.. = comparison.findings.len().saturating_sub(limit) {
         writeln!(out, "\n{DIM}Lesser findings: {more}. Raise -n to see them.{DIM:#}")?;
     }
+    wording.footnote(&mut out)?;
     out.flush()
 }
 

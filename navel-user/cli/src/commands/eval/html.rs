@@ -7,6 +7,7 @@ use navel_learn::{Drawing, Evaluation, Model};
 use serde::Serialize;
 
 use crate::page;
+use crate::view::figures::shortened;
 
 /// The trees drawn for each label.
 const TREES: usize = 3;
@@ -52,10 +53,7 @@ fn add_lines(node: &Drawing, depth: usize, parent: usize, answer: &'static str, 
         Drawing::Leaf { chance } => lines.push(Line { chance: Some(*chance), ..line }),
         Drawing::Split { question, yes, no } => {
             let here = lines.len();
-            let mut question = question.to_string();
-            if let Some((end, _)) = question.char_indices().nth(LONGEST_QUESTION) {
-                question.replace_range(end.., "…");
-            }
+            let question = shortened(&question.to_string(), LONGEST_QUESTION).into_owned();
             lines.push(Line { question: Some(question), ..line });
             add_lines(yes, depth + 1, here, "yes", lines);
             add_lines(no, depth + 1, here, "no", lines);

@@ -23,7 +23,7 @@ pub struct Args {
     /// Only the call trees of this depth [default: the deepest; with --json, all]
     #[arg(long, value_name = "N")]
     depth: Option<u8>,
-    /// The rows of each table
+    /// How many rows of each table to print
     #[arg(long, value_name = "N", default_value = "20", conflicts_with_all = ["all", "json"])]
     top: NonZeroUsize,
     /// Print every row
