@@ -6,9 +6,10 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use navel_binary::Binary;
-use procfs::process::{MMPermissions, MMapPath, Process};
+use procfs::FromBufRead;
+use procfs::process::{MMPermissions, MMapPath, MemoryMaps};
 
-use crate::Id;
+use crate::{Id, snapshot};
 
 /// An executable mapping.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,7 +25,8 @@ pub struct Mapping {
 
 /// The private executable mappings of a thread's process, by address.
 pub fn executable(tid: Id) -> io::Result<Vec<Mapping>> {
-    let maps = Process::new(tid).and_then(|process| process.maps()).map_err(io::Error::other)?;
+    let maps =
+        MemoryMaps::from_buf_read(snapshot::text(tid, "maps")?.as_bytes()).map_err(io::Error::other)?;
     let code = maps.into_iter().filter(|map| {
         map.perms.contains(MMPermissions::EXECUTE | MMPermissions::PRIVATE | MMPermissions::READ)
     });
@@ -56,6 +58,16 @@ impl Mapping {
                 fs::metadata(name).is_ok_and(|found| found.is_file() && found.ino() == self.inode)
             });
             same.map_or(Err(error), |name| open(name))
+        })
+    }
+
+    /// Whether only root, or the owner of the process's executable, can have written the file.
+    pub fn is_vouched_for(&self, tid: Id) -> bool {
+        let file = self.open(tid).and_then(|file| file.metadata());
+        let executable = || fs::metadata(snapshot::folder(tid).join("exe"));
+        file.is_ok_and(|file| {
+            file.mode() & libc::S_IWOTH == 0
+                && (file.uid() == 0 || executable().is_ok_and(|executable| executable.uid() == file.uid()))
         })
     }
 

@@ -215,7 +215,10 @@ impl Process {
 
     /// Unwinds a thread's stack, which `read` gives the words of, and notes what it had just done.
     pub fn place(&mut self, tid: Id, registers: Registers, read: impl Fn(u64) -> Option<u64>) -> Place {
-        let (stack, functions): (_, Vec<_>) = frames(&self.mapped, registers, read).into_iter().unzip();
+        let locate = |address: u64| {
+            self.mapped.iter().find(|(binary, bias)| binary.file.is_code(address.wrapping_sub(*bias)))
+        };
+        let (stack, functions): (_, Vec<_>) = frames(locate, registers, read).into_iter().unzip();
         let functions = functions.into_iter().flatten().collect();
         let thread = self.threads.entry(tid).or_default();
         let Some(lane) = &thread.lane else {
@@ -246,14 +249,12 @@ impl Process {
 /// A file, and one of its functions.
 type Located = (Arc<Binary>, u32);
 
-/// Unwinds a stack, which `read` gives the words of, in a process that has these binaries at these biases.
-pub fn frames(
-    mapped: &[(Arc<Binary>, u64)],
+/// Unwinds a stack, which `read` gives the words of, with the binary and bias that `locate` gives for an address.
+pub fn frames<'a>(
+    locate: impl Fn(u64) -> Option<&'a (Arc<Binary>, u64)>,
     registers: Registers,
     read: impl Fn(u64) -> Option<u64>,
 ) -> Vec<(StackFrame, Option<Located>)> {
-    let locate =
-        |address: u64| mapped.iter().find(|(binary, bias)| binary.file.is_code(address.wrapping_sub(*bias)));
     let addresses =
         unwind(registers, |address| locate(address).map(|(binary, bias)| (&**binary, *bias)), read);
     let frame = |address: u64| {

@@ -2,19 +2,32 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
+use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use navel_scene::{Credentials, Namespaces, Scene};
-use procfs::process::Process;
+use procfs::FromBufRead;
+use procfs::process::Status;
 
 use crate::Id;
 use crate::maps::without_deleted;
 
+const NOBODY: u32 = 65534;
+
 pub fn folder(tid: Id) -> PathBuf {
     PathBuf::from(format!("/proc/{tid}"))
+}
+
+/// One of a thread's files. The names in it need not be UTF-8, which the parsers of `procfs` insist on.
+pub fn text(tid: Id, file: &str) -> io::Result<String> {
+    Ok(String::from_utf8_lossy(&fs::read(folder(tid).join(file))?).into())
+}
+
+pub fn status(tid: Id) -> Option<Status> {
+    Status::from_buf_read(text(tid, "status").ok()?.as_bytes()).ok()
 }
 
 /// Notes the program and its arguments, before it can overwrite them.
@@ -27,7 +40,9 @@ pub fn at_start(pid: Id, scene: &mut Scene) {
 }
 
 /// Notes its surroundings. `network` is the inode of the namespace that it last worked on, or 0.
-pub fn at_end(tid: Id, scene: &mut Scene, network: u64) {
+///
+/// Returns what its credentials were read from. Without that, they are nobody's.
+pub fn at_end(tid: Id, scene: &mut Scene, network: u64) -> Option<Status> {
     let folder = folder(tid);
     scene.pid = tid;
     scene.cwd = fs::read_link(folder.join("cwd")).unwrap_or_default();
@@ -39,15 +54,16 @@ pub fn at_end(tid: Id, scene: &mut Scene, network: u64) {
         ))
     };
     scene.environment = strings(&folder.join("environ")).into_iter().filter_map(setting).collect();
-    if let Ok(status) = Process::new(tid).and_then(|process| process.status()) {
-        scene.credentials = Credentials {
-            uid: status.fuid,
-            gid: status.fgid,
-            groups: status.groups,
-            capabilities: status.capeff,
-        };
-    }
+    let status = status(tid);
+    let nobody = Credentials { uid: NOBODY, gid: NOBODY, ..Credentials::default() };
+    scene.credentials = status.as_ref().map_or(nobody, |status| Credentials {
+        uid: status.fuid,
+        gid: status.fgid,
+        groups: status.groups.clone(),
+        capabilities: status.capeff,
+    });
     scene.namespaces = namespaces(tid, network);
+    status
 }
 
 pub fn namespaces(tid: Id, network: u64) -> Namespaces {

@@ -24,6 +24,10 @@ fn taker<'a>(functions: &[&'a str]) -> Option<&'a str> {
         // A C++ function's parameters say nothing of what it does.
         words(function.split('(').next().unwrap_or(function)).iter().any(|word| any.contains(&word.as_str()))
     };
+    // HotSpot's `synchronized`. Its `wait` is another function.
+    if let Some(function) = functions.iter().find(|function| function.starts_with("ObjectMonitor::enter(")) {
+        return Some(function);
+    }
     // Runtimes build their idle waits from the same parts.
     if functions.iter().any(|function| has(function, &["cond", "condvar", "condition", "timed"])) {
         return None;
@@ -36,7 +40,7 @@ fn taker<'a>(functions: &[&'a str]) -> Option<&'a str> {
 
 pub fn wait(thread: &Standing) -> Option<Fact> {
     let functions: Vec<&str> = thread.stack.iter().map(|frame| frame.function.as_str()).collect();
-    let function = taker(&functions)?;
+    let function = taker(&functions)?.split('(').next()?;
     Some(Fact::new("wait.lock", format!("waits for a lock in {function}")).with("function", function))
 }
 

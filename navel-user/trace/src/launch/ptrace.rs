@@ -111,6 +111,5 @@ pub fn while_stopped<T>(tid: Id, look: impl FnOnce(Registers) -> T) -> Option<T>
     let seen = Stopped::read(tid).map(|stopped| look(stopped.unwinding()));
     // It may have stopped for a signal first, which it must still get.
     request(libc::PTRACE_DETACH, tid, if status >> 16 == 0 { libc::WSTOPSIG(status) } else { 0 });
-    std::thread::sleep(std::time::Duration::from_millis(5));
     seen
 }

@@ -33,5 +33,5 @@ fn slow_diff_names_a_full_disk() {
 fn slow_why_names_an_upstream_that_is_stopped() {
     let why = said("upstream-hung", "why", "server-not-reading");
     assert_eq!(why["cause"], "server-not-reading");
-    assert!(why["threads"].to_string().contains("127.0.0.1:8081, where nginx (PID "), "{why:#}");
+    assert!(why["evidence"][0].to_string().contains("at 127.0.0.1:8081, which is stopped"), "{why:#}");
 }
