@@ -154,7 +154,8 @@ pub fn serve(listener: &UnixListener, answer: impl Fn(Question, u32) -> Result<A
         for stream in listener.incoming().flatten() {
             let Ok(user) = peer(&stream, SERVER_PATIENCE).map(Arc::new) else { continue };
             open.retain(|user| Arc::strong_count(user) > 1);
-            if open.len() >= MOST_CONNECTIONS
+            // One user can have many IDs, and must not keep root out with them.
+            if *user != 0 && open.len() >= MOST_CONNECTIONS
                 || open.iter().filter(|other| **other == user).count() >= MOST_PER_USER
             {
                 _ = send(&stream, Err::<(), _>("too many questions are being asked at once"));

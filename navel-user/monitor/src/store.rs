@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use navel_profile::write_atomically;
@@ -42,8 +42,12 @@ pub struct Store {
 impl Store {
     pub fn open(folder: &Path, most_bytes: u64) -> Result<Self, Error> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)?;
-        fs::set_permissions(folder, Permissions::from_mode(0o700)).at(folder)?;
         let handle = File::open(folder).at(folder)?;
+        // Its owner could read every user's failures, and choose what `navel fix` offers.
+        if handle.metadata().at(folder)?.uid() != nix::unistd::geteuid().as_raw() {
+            return Err(std::io::Error::other("it belongs to another user")).at(folder);
+        }
+        handle.set_permissions(Permissions::from_mode(0o700)).at(folder)?;
         handle.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => Error::Running(folder.into()),
             TryLockError::Error(error) => Error::File { path: folder.into(), error },
@@ -167,6 +171,7 @@ mod tests {
             outcome: Outcome::Exit(1),
             diagnosis: Default::default(),
             fix: Default::default(),
+            network: None,
         };
         store.add(&stored, b"profile").unwrap();
     }

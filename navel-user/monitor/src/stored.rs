@@ -38,6 +38,9 @@ pub struct Stored {
     pub diagnosis: Diagnosis,
     /// What `navel fix` needs, in its own form.
     pub fix: serde_json::Value,
+    /// The device and inode of the network namespace that the fix is worded for.
+    #[serde(default)]
+    pub network: Option<(u64, u64)>,
 }
 
 impl Stored {

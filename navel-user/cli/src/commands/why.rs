@@ -1,7 +1,8 @@
 //! `navel why`: explains the caller's last failure without running anything again, or a live process.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
@@ -106,7 +107,8 @@ impl Args {
     }
 
     /// Shows the monitor's failure, and makes it the one that `navel fix` and `navel feedback` refer to.
-    fn explain(&self, answer: Answer, saved: Option<Last>) -> Result<()> {
+    fn explain(&self, mut answer: Answer, saved: Option<Last>) -> Result<()> {
+        warn_of_namespace(&mut answer.failures[0]);
         let stored = &answer.failures[0];
         let last = match saved {
             // It remembers whether its fix has been run.
@@ -162,6 +164,22 @@ impl Args {
         }
         Ok(out.flush()?)
     }
+}
+
+/// A command that is pasted into another network namespace than it was worded for changes the wrong one.
+fn warn_of_namespace(Stored { diagnosis, network, .. }: &mut Stored) {
+    let is_it = |path: &Path| path.metadata().is_ok_and(|found| Some((found.dev(), found.ino())) == *network);
+    if diagnosis.command.is_none() || network.is_none() || is_it(Path::new("/proc/self/ns/net")) {
+        return;
+    }
+    let named =
+        std::fs::read_dir("/run/netns").into_iter().flatten().flatten().find(|entry| is_it(&entry.path()));
+    let place = named
+        .map_or("that the command was started from".into(), |entry| entry.file_name().display().to_string());
+    let warning = format!("This is for the network namespace {place}, and you are in another.");
+    diagnosis.fix = format!("{}\n{warning}", diagnosis.fix);
+    diagnosis.warning =
+        Some(diagnosis.warning.take().map_or(warning.clone(), |other| format!("{warning} {other}")));
 }
 
 fn ask(question: Question) -> Result<Answer> {

@@ -6,6 +6,9 @@ use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::fs::File;
 use std::io;
 use std::num::NonZeroUsize;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -42,10 +45,18 @@ unsafe impl Sync for Arena {}
 
 impl Arena {
     /// Takes over the empty memory file that the process has mapped at `address`.
-    pub fn adopt(file: &File, address: u64) -> io::Result<Arc<Self>> {
-        file.set_len(ARENA_BYTES as u64)?;
-        // A file that shrank would kill Navel with SIGBUS.
+    pub fn adopt(path: &Path, address: u64) -> io::Result<Arc<Self>> {
+        // The process names the descriptor, which may lead to a file or a device that only Navel could write.
+        let handle = File::options().read(true).custom_flags(libc::O_PATH).open(path)?;
+        let found = handle.metadata()?;
+        if !found.is_file() || found.nlink() != 0 || found.len() != 0 {
+            return Err(io::Error::other("its descriptor is not that of an empty memory file"));
+        }
+        let file =
+            &File::options().read(true).write(true).open(format!("/proc/self/fd/{}", handle.as_raw_fd()))?;
+        // A file that shrank would kill Navel with SIGBUS. Only a memory file takes a seal.
         fcntl(file, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_SHRINK))?;
+        file.set_len(ARENA_BYTES as u64)?;
         let size = |bytes| NonZeroUsize::new(bytes).expect("the size is a constant");
         let protection = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
         // SAFETY: a new mapping at an address of the kernel's choice.
@@ -241,4 +252,15 @@ impl Drop for Ring {
             free.push(*index);
         }
     }
+}
+
+#[test]
+fn a_file_on_disk_is_refused_and_left_as_it_was() {
+    let path = std::env::temp_dir().join(format!("navel-arena-{}", std::process::id()));
+    for contents in ["", "kept"] {
+        std::fs::write(&path, contents).unwrap();
+        assert!(Arena::adopt(&path, 0).is_err());
+        assert_eq!(path.metadata().unwrap().len(), contents.len() as u64);
+    }
+    std::fs::remove_file(path).unwrap();
 }

@@ -16,8 +16,8 @@ use navel_profile::fold::{Module, Retired};
 use navel_stubs::ring::PAGE;
 use navel_stubs::{BOOT_BYTES, Boot, Edit, FAR_BYTES, Image};
 
-use crate::Id;
 use crate::maps::Mapping;
+use crate::{Id, snapshot};
 use arena::Arena;
 
 /// How far a patch can jump, with a margin.
@@ -27,7 +27,8 @@ const FIXED_STUBS_END: u64 = 0x7f00_0000;
 
 /// Why a process that has just started `executable` can't be entered.
 pub fn hazard(pid: Id, executable: &Binary) -> Option<String> {
-    static OWN_FILTERS: LazyLock<Option<String>> = LazyLock::new(|| seccomp_filters("self"));
+    static OWN_FILTERS: LazyLock<Option<String>> =
+        LazyLock::new(|| seccomp_filters(std::process::id() as Id));
     let limited = |resource| {
         let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
         // SAFETY: it only writes `limit`.
@@ -40,7 +41,7 @@ pub fn hazard(pid: Id, executable: &Binary) -> Option<String> {
         "it is a Go program"
     } else if limited(libc::RLIMIT_AS) {
         "its address space is limited"
-    } else if seccomp_filters(&pid.to_string()) != *OWN_FILTERS {
+    } else if seccomp_filters(pid) != *OWN_FILTERS {
         "it starts under a seccomp filter"
     } else if std::fs::read(format!("/proc/{pid}/environ")).is_ok_and(|environment| {
         let mut settings = environment
@@ -55,8 +56,8 @@ pub fn hazard(pid: Id, executable: &Binary) -> Option<String> {
     Some(reason.into())
 }
 
-fn seccomp_filters(process: &str) -> Option<String> {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+fn seccomp_filters(pid: Id) -> Option<String> {
+    let status = snapshot::text(pid, "status").ok()?;
     Some(status.lines().filter(|line| line.starts_with("Seccomp")).collect())
 }
 
@@ -110,10 +111,7 @@ impl Booting {
                 Ok(returned)
             }
         };
-        let file = File::options()
-            .read(true)
-            .write(true)
-            .open(format!("/proc/{pid}/fd/{}", checked(descriptor)?))?;
+        let file = snapshot::folder(pid).join(format!("fd/{}", checked(descriptor)?));
         let arena = Arena::adopt(&file, checked(arena)?)?;
         let areas = [
             (near == self.near.start).then_some(self.near),

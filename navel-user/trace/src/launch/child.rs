@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU8, Ordering};
 
+use caps::CapSet;
 use navel_scene::Credentials;
 use nix::errno::Errno;
 use nix::sys::signal::{SigHandler, Signal, signal};
@@ -105,6 +106,7 @@ fn become_command(command: &[CString], user: Option<&Credentials>) -> i32 {
         if let Err(errno) = setgroups(&groups)
             .and_then(|()| setgid(Gid::from_raw(*gid)))
             .and_then(|()| setuid(Uid::from_raw(*uid)))
+            .and_then(|()| if *uid == 0 { Ok(()) } else { drop_capabilities() })
         {
             return WRONG_USER | errno as i32;
         }
@@ -134,6 +136,13 @@ fn become_command(command: &[CString], user: Option<&Credentials>) -> i32 {
     }
     let Err(errno) = execvp(&command[0], command);
     errno as i32
+}
+
+/// `setuid` leaves the inheritable ones, and all of them if Navel has them without being root.
+fn drop_capabilities() -> nix::Result<()> {
+    // The ambient ones go with either of these.
+    let sets = [CapSet::Inheritable, CapSet::Permitted];
+    sets.into_iter().try_for_each(|set| caps::clear(None, set).map_err(|_| Errno::EPERM))
 }
 
 fn credentials(name: &str) -> Result<Credentials, Error> {

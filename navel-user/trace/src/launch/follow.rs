@@ -5,17 +5,16 @@ use std::time::{Duration, Instant};
 use navel_ebpf::capture::Watch;
 use navel_scene::{Outcome, Sysno};
 use nix::poll::{PollFd, PollFlags, ppoll};
-use procfs::process::Process;
 use rustc_hash::FxHashMap;
 
 use super::divide::{Division, TICK};
 use super::ptrace::{self, Stopped};
 use super::relay::Relay;
 use super::stops;
-use crate::Id;
 use crate::ebpf::{CAP_SYS_PTRACE, is_capable};
 use crate::space::Probing;
 use crate::tracer::Tracer;
+use crate::{Id, snapshot};
 
 /// After a stop, the next one tends to come sooner than a sleeping thread wakes.
 const SPIN: Duration = Duration::from_micros(100);
@@ -345,11 +344,8 @@ impl Follower<'_> {
                 stopped.jump(start);
             } else if let Some((origin, resumable)) = patched.origin(place.instruction).filter(|_| is_fault) {
                 // Handlers and core dumps should see the address that the program knows.
-                let is_caught = || {
-                    Process::new(tid)
-                        .and_then(|thread| thread.status())
-                        .is_ok_and(|status| status.sigcgt >> (signal - 1) & 1 == 1)
-                };
+                let is_caught =
+                    || snapshot::status(tid).is_some_and(|status| status.sigcgt >> (signal - 1) & 1 == 1);
                 let is_sent = nix::sys::ptrace::getsiginfo(nix::unistd::Pid::from_raw(tid))
                     .is_ok_and(|found| found.si_code <= 0);
                 if !is_sent && (resumable || !is_caught()) {

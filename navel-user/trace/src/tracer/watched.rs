@@ -13,7 +13,7 @@ use crate::catalogue::Catalogue;
 use crate::coverage::Coverage;
 use crate::ebpf::watch::Gate;
 use crate::process::Process;
-use crate::space::{Probing, Space};
+use crate::space::Probing;
 use crate::witness::Witness;
 use crate::{Engine, Error, Id, maps, snapshot};
 
@@ -47,6 +47,11 @@ impl Tracer {
         self.lives.insert(pid, Life::default());
     }
 
+    /// Leaves unread the libraries that the user of a process could have written.
+    pub fn distrust(&mut self, pid: Id) {
+        self.lives.entry(pid).and_modify(|life| life.space.is_distrusted = true);
+    }
+
     /// Learns which files a process has mapped, so that its stacks can be unwound.
     pub fn survey(&mut self, pid: Id) {
         // One that is ending has none left, and its last stack needs those that it had.
@@ -62,7 +67,7 @@ impl Tracer {
 
     /// Plans the probes on a process's functions, which a pacer then lets in.
     pub fn probe(&mut self, pid: Id) {
-        self.lives.entry(pid).and_modify(|life| life.space = Space::default());
+        self.lives.entry(pid).and_modify(|life| life.space.clear());
         self.tools.collector.with_current(pid, |process| process.points.clear());
         self.survey(pid);
         self.use_uprobes(pid, "");

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use navel_profile::{Feature, Kind, Kinds, Profile};
 use navel_scene::{Fact, Scene};
 
-use super::setting::{Owner, Setting};
+use super::setting::{Identity, Owner, Setting, identity};
 use super::stand_in::Inspection;
 use crate::Recording;
 
@@ -33,6 +33,11 @@ pub struct Usage {
 }
 
 impl Failure {
+    /// The network namespace that its fix is worded for.
+    pub fn caller_network(&self) -> Option<Identity> {
+        identity(&self.setting.caller_network)
+    }
+
     /// Runs the inspectors, which see no more than whoever may read the result.
     pub fn examine(self, inspect: fn(&Scene) -> Vec<Fact>) -> Recording {
         let Self { mut profile, mut scene, setting, network, owner, .. } = self;

@@ -199,29 +199,30 @@ impl Watcher {
 
     fn start_program(&mut self, pid: Id) {
         let unit = self.forget(pid).and_then(|(watched, _)| watched.unit);
-        if let Some(watched) = self.take_up(pid, true) {
-            watched.unit = unit;
-        } else {
+        if self.take_up(pid, true, unit).is_none() {
             self.census.missed += 1;
         }
         self.held.push(pid);
     }
 
     /// Starts to watch a process, which waits at its start if it `is_new`.
-    fn take_up(&mut self, pid: Id, is_new: bool) -> Option<&mut Watched> {
+    fn take_up(&mut self, pid: Id, is_new: bool, unit: Option<String>) -> Option<&mut Watched> {
         let started = if is_new { None } else { Some(start_time(pid)?) };
         self.tracer.begin_watching(pid);
         // From here on its end and its next program are heard of, so what is read of it can't be another's.
-        let found = self.gate.trace(pid, is_new).then(|| Owner::of(pid).zip(Setting::of(pid))).flatten();
+        let found = self.gate.trace(pid, is_new).then(|| Setting::of(pid)).flatten();
         let is_same = if is_new { self.gate.is_waiting(pid) } else { start_time(pid) == started };
-        let Some((owner, setting)) = found.filter(|_| is_same) else {
+        let Some(setting) = found.filter(|_| is_same) else {
             self.gate.forget(pid);
             self.tracer.stop_watching(pid);
             return None;
         };
         let output = open_files(pid, 2).into_iter().filter(|(descriptor, _)| *descriptor == 1);
         self.tracer.tools.collector.with(pid, |process| process.witness.reopened(output));
-        self.watched.insert(pid, Watched::new(owner, Arc::new(setting), is_new));
+        if setting.owner.uid != 0 && unit.is_none() {
+            self.tracer.distrust(pid);
+        }
+        self.watched.insert(pid, Watched::new(setting, unit, is_new));
         self.census.watched += 1;
         // Before the survey, which the process may not wait out if its libraries are new to Navel.
         self.listen();
@@ -262,9 +263,9 @@ impl Watcher {
     /// A watched program starts anew at its first instruction. Any other is followed only within a unit.
     fn exec(&mut self, pid: Id) {
         if let Some((Watched { unit: Some(unit), helps, .. }, _)) = self.forget(pid)
-            && let Some(watched) = self.take_up(pid, false)
+            && let Some(watched) = self.take_up(pid, false, Some(unit))
         {
-            (watched.unit, watched.helps) = (Some(unit), helps);
+            watched.helps = helps;
         }
     }
 

@@ -7,19 +7,18 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use navel_ebpf::records::{EVERY_PROCESS, cookie};
+use nix::errno::Errno;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 use procfs::process::all_processes;
 use rustc_hash::FxHashMap;
 
+use super::setting::Identity;
 use crate::space::Tools;
 use crate::uprobe::Uprobe;
 use crate::{Id, snapshot};
 
 /// Where a bare name is looked for, after `PATH`.
 const FOLDERS: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-
-/// A file's device and inode.
-type Identity = (u64, u64);
 
 struct Linked {
     link: u64,
@@ -44,12 +43,15 @@ fn open(root: &Path, name: &Path) -> Result<File, String> {
     let path = format!("{}:{FOLDERS}", std::env::var("PATH").unwrap_or_default());
     let how = OpenHow::new().flags(OFlag::O_RDONLY | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK);
     let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
-    let mut files = folders
-        .filter_map(|folder| openat2(&root, &folder.join(name), how.resolve(confined)).ok())
-        .map(File::from);
-    files
-        .find(|file| file.metadata().is_ok_and(|found| found.is_file()))
-        .ok_or("there is no such program".into())
+    let mut trouble = "there is no such program".to_owned();
+    for folder in folders {
+        match openat2(&root, &folder.join(name), how.resolve(confined)).map(File::from) {
+            Ok(file) if file.metadata().is_ok_and(|found| found.is_file()) => return Ok(file),
+            Ok(_) | Err(Errno::ENOENT | Errno::ENOTDIR) => {}
+            Err(errno) => trouble = format!("openat2 failed: {}", errno.desc()),
+        }
+    }
+    Err(trouble)
 }
 
 fn link(tools: &mut Tools, file: &File, name: &Path) -> Result<u64, String> {

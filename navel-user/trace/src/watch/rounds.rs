@@ -1,6 +1,6 @@
 //! What the watcher does every so often: following upgrades and units, and moving each process's history on.
 
-use std::sync::Arc;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use procfs::process::Process;
@@ -16,6 +16,11 @@ const YOUTH: Duration = Duration::from_secs(30);
 const SEARCH_ROUNDS: u64 = 5;
 /// How many rounds the analyses of files stay in memory.
 const ANALYSIS_ROUNDS: u64 = 1800;
+/// How often an older process's mappings and surroundings are read again, which takes its memory's lock.
+const SURVEY_ROUNDS: u64 = 5;
+/// Listening adds about 0.1 µs to a system call that takes a few. So it costs a process near 1% from this
+/// share of a processor in the kernel, and a service of many from half that share of all processors.
+const BUSY: f64 = 0.25;
 /// How many of an older process's descriptors are looked up, since its `open`s are not seen.
 const DESCRIPTORS: usize = 64;
 
@@ -58,7 +63,7 @@ impl Watcher {
             let is_known = self.gate.is_waiting(pid) || self.gate.sends_every_call(pid).is_some();
             if !self.watched.contains_key(&pid)
                 && !is_known
-                && let Some(watched) = self.take_up(pid, false)
+                && let Some(watched) = self.take_up(pid, false, unit.cloned())
             {
                 watched.helps =
                     Process::new(pid).and_then(|process| process.stat()).ok().map(|stat| stat.ppid);
@@ -83,9 +88,15 @@ impl Watcher {
             self.adopt(processes.into_iter().map(|(pid, _)| pid).collect(), Some(&name));
         }
         self.pids().into_iter().for_each(|pid| self.visit(pid));
-        self.census.is_deaf =
-            !self.list.listen_under_load && self.watched.values().any(|watched| watched.is_busy);
+        self.census.is_deaf = !self.list.listen_under_load && self.is_under_load();
         (self.rounds, self.next_round) = (self.rounds + 1, Instant::now() + self.round());
+    }
+
+    fn is_under_load(&self) -> bool {
+        static PROCESSORS: LazyLock<usize> =
+            LazyLock::new(|| aya::util::online_cpus().map_or(1, |processors| processors.len()));
+        let loads = || self.watched.values().map(|watched| watched.load);
+        loads().any(|load| load > BUSY) || loads().sum::<f64>() > BUSY * (*PROCESSORS as f64 / 2.0).max(1.0)
     }
 
     fn visit(&mut self, pid: Id) {
@@ -95,8 +106,9 @@ impl Watcher {
         if std::mem::replace(&mut watched.has_vanished, sends_every_call.is_none()) && watched.has_vanished {
             return drop(self.forget(pid));
         }
+        let is_due = watched.is_young || (self.rounds + pid as u64).is_multiple_of(SURVEY_ROUNDS);
         // Only a process with probes tells of the libraries that it loads.
-        if !self.tracer.is_probed(pid) {
+        if is_due && !self.tracer.is_probed(pid) {
             self.tracer.survey(pid);
         }
         let is_old = watched.born.elapsed() >= YOUTH.min(self.list.window);
@@ -107,12 +119,15 @@ impl Watcher {
             self.gate.send_only_failures(pid);
         }
         watched.note_load(pid);
-        if let Some(setting) = Setting::of(pid) {
-            watched.setting = Arc::new(setting);
-            let files = open_files(pid, DESCRIPTORS);
+        let (setting, files) = (is_due.then(|| Setting::of(pid)).flatten(), open_files(pid, DESCRIPTORS));
+        // Had it ended meanwhile, those could be of a process that has taken over its ID.
+        if self.gate.sends_every_call(pid).is_some() {
+            let is_resettled = setting.is_some_and(|setting| watched.resettle(setting));
             self.tracer.tools.collector.with_current(pid, |process| {
                 process.witness.reopened(files);
-                process.witness.moved.clear();
+                if is_resettled {
+                    process.witness.moved.clear();
+                }
             });
         }
         // A failure's call and its message belong in one window.

@@ -7,7 +7,8 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 
 use navel_scene::{Credentials, Namespaces, Scene};
-use procfs::process::{Limits, Process};
+use nix::sys::stat::fstat;
+use procfs::process::{Limits, Process, Status};
 
 use crate::{Id, snapshot};
 
@@ -21,15 +22,13 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub(super) fn of(pid: Id) -> Option<Self> {
-        let folder = snapshot::folder(pid);
-        let status = Process::new(pid).ok()?.status().ok()?;
+    fn of(pid: Id, status: &Status, has_own_users: bool) -> Option<Self> {
         // Capabilities in a user namespace are anyone's for the asking.
-        let is_capable = status.capprm != 0 && !has_own_users(pid);
+        let is_capable = status.capprm != 0 && !has_own_users;
         // The kernel gives this file to root if the process may not be dumped.
-        let is_dumpable = fs::metadata(folder.join("environ")).ok()?.uid() == status.euid;
-        let is_plain =
-            [status.euid, status.suid] == [status.ruid; 2] && [status.egid, status.sgid] == [status.rgid; 2];
+        let is_dumpable = fs::metadata(snapshot::folder(pid).join("environ")).ok()?.uid() == status.euid;
+        let is_plain = [status.euid, status.suid, status.fuid] == [status.ruid; 3]
+            && [status.egid, status.sgid, status.fgid] == [status.rgid; 3];
         Some(Self {
             uid: status.ruid,
             is_sealed: status.ruid != 0 && (is_capable || !is_dumpable || !is_plain),
@@ -42,18 +41,26 @@ impl Owner {
     }
 }
 
-/// Whether a process is in another user namespace than Navel.
-fn has_own_users(pid: Id) -> bool {
-    let of = |folder: PathBuf| fs::read_link(folder.join("ns/user")).ok();
-    of(snapshot::folder(pid)).is_some_and(|its| Some(its) != of("/proc/self".into()))
+/// The device and inode of a file or a namespace.
+pub type Identity = (u64, u64);
+
+pub fn identity(handle: &OwnedFd) -> Option<Identity> {
+    fstat(handle).ok().map(|found| (found.st_dev, found.st_ino))
+}
+
+fn is_navels(handle: &OwnedFd, own: &str) -> bool {
+    fs::metadata(own).is_ok_and(|own| identity(handle) == Some((own.dev(), own.ino())))
 }
 
 /// Its handles keep the namespaces in being after the process has gone.
 pub struct Setting {
+    pub owner: Owner,
     pub environment: Vec<(OsString, OsString)>,
     pub cwd: PathBuf,
     pub credentials: Credentials,
     pub namespaces: Namespaces,
+    /// The network namespace that a fix is worded for: for root that of the shell, as under `navel run`.
+    pub caller_network: OwnedFd,
     pub pid_namespace: OwnedFd,
     pub has_own_users: bool,
     /// The file that is its standard input.
@@ -65,18 +72,38 @@ impl Setting {
     /// `None` if the process is ending.
     pub fn of(pid: Id) -> Option<Self> {
         let (folder, mut scene) = (snapshot::folder(pid), Scene::default());
-        snapshot::at_end(pid, &mut scene, 0);
-        let input = File::options().read(true).custom_flags(libc::O_PATH).open(folder.join("fd/0"));
-        let (limits, pid_namespace) =
-            (Process::new(pid).ok()?.limits().ok()?, File::open(folder.join("ns/pid")).ok()?);
+        // Its owner and its credentials come from one reading, as it may run a set-user-ID program meanwhile.
+        let status = snapshot::at_end(pid, &mut scene, 0)?;
         let Scene { environment, cwd, credentials, namespaces, .. } = scene;
-        let Namespaces { network: Some(_), mount: Some(_), user: Some(_), root: Some(_) } = namespaces else {
+        let Namespaces { network: Some(network), mount: Some(_), user: Some(users), root: Some(root) } =
+            &namespaces
+        else {
             return None;
         };
-        // Only that of a file would be of use, and that of a terminal would keep its number taken.
-        let input = input.ok().filter(|input| input.metadata().is_ok_and(|found| found.is_file()));
-        let (pid_namespace, has_own_users) = (pid_namespace.into(), has_own_users(pid));
-        Some(Self { environment, cwd, credentials, namespaces, pid_namespace, has_own_users, input, limits })
+        let has_own_users = !is_navels(users, "/proc/self/ns/user");
+        let owner = Owner::of(pid, &status, has_own_users)?;
+        let caller_network = if owner.is_for_root() {
+            // Root asks about a container's failures from outside it.
+            let parents =
+                is_navels(root, "/").then(|| File::open(snapshot::folder(status.ppid).join("ns/net")));
+            parents.and_then(Result::ok).or_else(|| File::open("/proc/self/ns/net").ok())?.into()
+        } else {
+            network.try_clone().ok()?
+        };
+        let input = File::options().read(true).custom_flags(libc::O_PATH).open(folder.join("fd/0"));
+        Some(Self {
+            owner,
+            environment,
+            cwd,
+            credentials,
+            namespaces,
+            caller_network,
+            pid_namespace: File::open(folder.join("ns/pid")).ok()?.into(),
+            has_own_users,
+            // Only that of a file would be of use, and that of a terminal would keep its number taken.
+            input: input.ok().filter(|input| input.metadata().is_ok_and(|found| found.is_file())),
+            limits: Process::new(pid).ok()?.limits().ok()?,
+        })
     }
 }
 

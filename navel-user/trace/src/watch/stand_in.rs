@@ -48,6 +48,7 @@ impl Inspection<'_> {
             unistd::setpgid(Pid::from_raw(0), Pid::from_raw(0))?;
             self.setting.input.iter().try_for_each(unistd::dup2_stdin)?;
             if self.as_root {
+                setns(&self.setting.caller_network, CloneFlags::CLONE_NEWNET)?;
                 return self.look(scene, &theirs);
             }
             self.enter()?;

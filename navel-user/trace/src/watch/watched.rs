@@ -14,9 +14,6 @@ use crate::tracer::Window;
 
 /// How much of what a process wrote to standard error a past window keeps.
 const PAST_TEXT_BYTES: usize = 4 << 10;
-/// Listening adds about 0.1 µs to a system call that takes a few. So it costs near 1% from this share of a
-/// processor in the kernel.
-const BUSY: f64 = 0.25;
 
 pub struct Watched {
     pub owner: Owner,
@@ -36,8 +33,8 @@ pub struct Watched {
     pub has_vanished: bool,
     /// When this window began.
     pub since: Instant,
-    /// Whether its system calls were so many, in the last round, that listening would cost it over 1%.
-    pub is_busy: bool,
+    /// The share of a processor that it spent in the kernel in the last round.
+    pub load: f64,
     /// Its time in the kernel, in clock ticks, and when that was read.
     in_kernel: Option<(u64, Instant)>,
     /// How many calls and bytes of text its scene had in the last round.
@@ -48,12 +45,12 @@ pub struct Watched {
 }
 
 impl Watched {
-    pub fn new(owner: Owner, setting: Arc<Setting>, is_young: bool) -> Self {
-        let now = Instant::now();
+    pub fn new(setting: impl Into<Arc<Setting>>, unit: Option<String>, is_young: bool) -> Self {
+        let (setting, now): (Arc<Setting>, _) = (setting.into(), Instant::now());
         Self {
-            owner,
+            owner: setting.owner,
             setting,
-            unit: None,
+            unit,
             helps: None,
             born: now,
             is_young,
@@ -61,7 +58,7 @@ impl Watched {
             forks: 0,
             has_vanished: false,
             since: now,
-            is_busy: false,
+            load: 0.0,
             in_kernel: None,
             told: (0, 0),
             past: VecDeque::new(),
@@ -71,21 +68,23 @@ impl Watched {
 
     pub fn fork(&self, pid: Id) -> Self {
         let Self { owner, born, is_young, .. } = *self;
-        Self {
-            unit: self.unit.clone(),
-            helps: Some(pid),
-            born,
-            ..Self::new(owner, self.setting.clone(), is_young)
-        }
+        Self { owner, helps: Some(pid), born, ..Self::new(self.setting.clone(), self.unit.clone(), is_young) }
+    }
+
+    /// Takes a newer reading of its surroundings. A user's inspectors get the rights in it, so for a user
+    /// it must not be that of a privileged program that the process has just started.
+    pub fn resettle(&mut self, setting: Setting) -> bool {
+        let is_fair = self.owner.is_for_root() || setting.owner == self.owner;
+        is_fair.then(|| self.setting = setting.into()).is_some()
     }
 
     pub fn note_load(&mut self, pid: Id) {
         let stat = procfs::process::Process::new(pid).and_then(|process| process.stat());
         let now = stat.ok().map(|stat| (stat.stime, Instant::now()));
         let before = std::mem::replace(&mut self.in_kernel, now);
-        self.is_busy = before.zip(now).is_some_and(|((ticks_then, then), (ticks, now))| {
+        self.load = before.zip(now).map_or(0.0, |((ticks_then, then), (ticks, now))| {
             let seconds = ticks.saturating_sub(ticks_then) as f64 / procfs::ticks_per_second() as f64;
-            seconds > BUSY * (now - then).as_secs_f64().max(1.0)
+            seconds / (now - then).as_secs_f64().max(1.0)
         });
     }
 

@@ -34,6 +34,10 @@ fn a_bad_start_is_refused_with_its_reason() {
     let rig = Rig::start(with_errand(), "programs = ['./errand']");
     rig.sh("navel monitor --config monitor.toml").exits(1).complains("another monitor is using");
     rig.sh("navel monitor --config absent.toml").exits(1).complains("absent.toml: No such file");
+    let foreign = "install -d -o 60001 theirs/kept/failures; cp monitor.toml theirs";
+    rig.sh(&format!("{foreign}; navel monitor --config theirs/monitor.toml"))
+        .exits(1)
+        .complains("another user");
 }
 
 #[test]

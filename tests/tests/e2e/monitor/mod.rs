@@ -71,6 +71,24 @@ fn a_namespace_that_ended_with_its_process_is_still_inspected() {
 }
 
 #[test]
+fn a_fix_is_for_the_namespace_that_the_command_was_started_from() {
+    let scratch = Scratch::new();
+    let config = with_network_tools(&scratch);
+    let rig = Rig::start(scratch, config);
+    let add = "./ip route add 10.9.0.0/24 dev near";
+    let run = rig.sh(&format!(
+        "ip netns add blue; ip -n blue link add near type veth peer name far
+        ip netns exec blue sh -c '{add}; navel why --json > inside'
+        navel why --json > outside
+        ip netns exec blue sh -c 'navel why; navel fix --yes'; ip netns exec blue {add}"
+    ));
+    let [inside, outside] = ["inside", "outside"].map(|name| rig.scratch.read(name));
+    assert!(inside.contains("ip link set") && !inside.contains("blue"), "{inside}");
+    assert!(outside.contains("This is for the network namespace blue"), "{outside}");
+    run.succeeds();
+}
+
+#[test]
 fn the_newer_of_the_monitors_and_runs_failures_is_the_last_and_can_be_fixed() {
     let rig = Rig::start(with_errand(), "programs = ['./errand']");
     rig.sh("navel why").exits(1).complains("has seen no failure");

@@ -2,19 +2,23 @@
 
 use std::fs;
 
-use navel_tests::{Run, navel_binary};
+use navel_tests::{Run, eventually, navel_binary};
 
 use super::rig::{Rig, with_errand};
 use super::with_network_tools;
 
 fn start() -> Rig {
+    start_with("")
+}
+
+fn start_with(settings: &str) -> Rig {
     let scratch = with_errand();
     // The build's own folder may be closed to them.
     let own = scratch.path("navel");
     fs::hard_link(navel_binary(), &own).or_else(|_| fs::copy(navel_binary(), &own).map(drop)).unwrap();
     let config = with_network_tools(&scratch).replace(']', ", './errand', './setuid']");
     scratch.sh("install -m 4755 errand setuid").succeeds();
-    Rig::start(scratch, &config)
+    Rig::start(scratch, &format!("{config}\n{settings}"))
 }
 
 #[track_caller]
@@ -75,4 +79,27 @@ fn a_user_sees_the_firewall_of_their_own_namespace() {
     let script = "iptables-nft -t nat -N Mine; ./iptables-nft -A INPUT -j Mine";
     let run = start().sh(&format!("as_user 60001 unshare -rn sh -c '{script}'; as_user 60001 navel why"));
     assert!(run.stdout.contains("chain-in-other-table"), "{run}");
+}
+
+#[test]
+fn a_process_whose_name_is_not_text_keeps_its_users_rights() {
+    let rig = start_with("window = '1s'");
+    rig.sh("mkdir -m 711 d; touch d/takeover-plan").succeeds();
+    let mut service = rig.serve_by("as_user 60001 ./errand odd-name");
+    eventually("its surroundings have been read again", || service.ask("probed") == "yes");
+    service.send("open=d/takeover-plam\n");
+    service.outcome();
+    assert_hides(rig.sh("as_user 60001 navel why --json"), "file-missing", "takeover-plan");
+}
+
+#[test]
+fn a_library_of_a_users_own_is_not_read() {
+    let rig = start();
+    rig.scratch.compile_as("mine.so", "gcc", "monitor/errand.c", &["-shared", "-fPIC"]);
+    for (owner, is_read) in [(0, true), (60001, false)] {
+        rig.sh(&format!("chown {owner} mine.so; as_user 60001 env LD_PRELOAD=./mine.so ./errand crash"));
+        let journal =
+            rig.sh(r#"navel why --list; tail -qn 1 "$XDG_STATE_HOME"/navel/crashes/*.jsonl"#).stdout;
+        assert!(journal.contains("follow_null") && journal.contains("mine.so") == is_read, "{journal}");
+    }
 }

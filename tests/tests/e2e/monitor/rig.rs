@@ -88,8 +88,12 @@ impl Rig {
 
     /// Starts a program that obeys what it is sent.
     pub fn serve(&self, orders: &str) -> Session {
-        let mut service =
-            Session::piped(self.command("", &format!("exec ./errand {orders} ping serve 2> said")));
+        self.serve_by(&format!("exec ./errand {orders}"))
+    }
+
+    /// The same, with a script that ends in the program's command.
+    pub fn serve_by(&self, script: &str) -> Session {
+        let mut service = Session::piped(self.command("", &format!("{script} ping serve 2> said")));
         service.until("pong\n");
         service
     }

@@ -81,3 +81,32 @@ fn a_member_of_a_group_is_watched_and_another_process_of_its_program_is_not() {
     assert_eq!(failure["cause"], "file-missing");
     assert!(failure["watched"]["unit"].as_str().unwrap().ends_with("/group"));
 }
+
+#[test]
+fn failing_calls_go_unheard_while_a_service_is_busy_in_the_kernel() {
+    let config = "programs = ['./errand']\nwindow = '1s'";
+    let mut rig = Rig::start(with_errand(), config);
+    let (mut busy, mut unheard, mut heard) = (rig.serve(""), rig.serve(""), rig.serve(""));
+    rig.await_metric("probed_processes", 3);
+    busy.send("churn\n");
+    rig.await_metric("sparing", 1);
+    unheard.send("crash\n");
+    unheard.outcome();
+    let shown = rig.sh("navel why -o p.navel").succeeds().stdout;
+    let gaps = Profile::read(&rig.scratch.path("p.navel")).unwrap().header.gaps;
+    assert!(
+        shown.contains("follow_null") && gaps.keys().any(|gap| gap.contains("was busy")),
+        "{shown}{gaps:?}"
+    );
+
+    rig.reload(&format!("{config}\nlisten_under_load = true"), "watching;");
+    rig.await_metric("sparing", 0);
+    heard.send("open=settings\n");
+    heard.outcome();
+    assert_eq!(rig.why()["cause"], "file-missing");
+
+    rig.reload(config, "watching;");
+    rig.await_metric("sparing", 1);
+    rig.scratch.write("calm", "");
+    rig.await_metric("sparing", 0);
+}

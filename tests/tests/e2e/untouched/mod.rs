@@ -74,6 +74,16 @@ fn navel_s_own_failure_is_125_and_comes_before_the_command() {
 }
 
 #[test]
+fn another_user_gets_none_of_navel_s_groups_or_capabilities() {
+    let privileged = "setpriv --groups 4 --inh-caps +kill --ambient-caps +kill --securebits +no_setuid_fixup";
+    let look = "grep -E '^(Groups|Cap(Inh|Prm|Amb))' /proc/self/status";
+    let s = Scratch::new();
+    let traced = s.sh(&format!("{privileged} navel run --user nobody -- {look}")).succeeds();
+    let plain = s.sh(&format!("setpriv --reuid nobody --regid nogroup --init-groups --inh-caps -all {look}"));
+    assert_eq!(traced.stdout, plain.stdout);
+}
+
+#[test]
 fn scripts_run_with_or_without_an_interpreter_line() {
     let s = Scratch::new();
     s.write("marked", "#!/bin/sh -u\necho $0 $1 $-\n");

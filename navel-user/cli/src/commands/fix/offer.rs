@@ -99,6 +99,12 @@ impl Offer {
         Ok((script.context("the pack has changed since the diagnosis: run the command again")?, origin))
     }
 
+    /// The same, for a fix that is worded for another network namespace than Navel's.
+    pub fn in_network(mut self, network: Option<(u64, u64)>) -> Self {
+        self.place.network = network.unwrap_or(self.place.network);
+        self
+    }
+
     pub fn folder(&self) -> &Path {
         self.folder.as_ref()
     }

@@ -27,7 +27,7 @@ impl Monitor {
     }
 
     fn keep(&self, id: u64, origin: Origin, failure: Failure) -> Result<()> {
-        let (time, hung) = (failure.time, failure.hung);
+        let (time, hung, network) = (failure.time, failure.hung, failure.caller_network());
         let recording = failure.examine(navel_inspect::inspect);
         // Opened each time, so that an updated pack serves at once.
         let library = packs::library(None)?;
@@ -37,10 +37,12 @@ impl Monitor {
             Err("it ran with privileges that its user lacks".into())
         } else {
             Offer::of(&diagnosis, &recording.scene, &library, origin.uid != 0)
+                .map(|offer| offer.in_network(network))
         })?;
         let (outcome, profile) = (recording.scene.outcome, recording.profile.to_bytes());
         let run = Run { pack: diagnosis.pack.clone(), cause: diagnosis.cause.clone(), ..Run::at(time) };
-        let stored = Stored { id, time, origin, command: command(&recording.scene), outcome, diagnosis, fix };
+        let stored =
+            Stored { id, time, origin, command: command(&recording.scene), outcome, diagnosis, fix, network };
 
         // The watcher counts the time in use of a process that exits.
         let event = journal::event(&recording, hung);
