@@ -156,6 +156,8 @@ fn top_shows_a_hot_function_and_quits() {
     command.args(["--ctty", "sh", "-ec", &format!("{AWAIT}{STEPS}{script}")]);
     let mut session = Session::on_terminal(command);
     session.until("hot");
+    session.send(" ");
+    session.until("paused");
     session.send("q");
     assert!(!session.outcome().failed());
 }

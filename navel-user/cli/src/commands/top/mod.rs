@@ -41,19 +41,24 @@ impl Args {
             Options { only: self.only, every_failure: self.every_failure, ..tracing::default_options() };
         let mut attachment = tracing::attach(target, &options, &interruption)?;
         let alive = ratatui::run(|terminal| {
-            let mut screen = Screen::new();
-            let mut quit = false;
+            let (mut screen, mut taken) = (Screen::new(), Instant::now());
             loop {
                 terminal.draw(|frame| screen.draw(frame))?;
-                let started = Instant::now();
+                let mut order = None;
                 let alive = attachment.watch(|| {
-                    quit |= interruption.has_come() || asked_to_quit();
-                    quit || started.elapsed() >= self.interval
+                    order = if interruption.has_come() { Some(Order::Quit) } else { Order::read() };
+                    order.is_some() || !screen.is_paused && taken.elapsed() >= self.interval
                 });
-                if quit || !alive {
-                    return std::io::Result::Ok(alive);
+                match order {
+                    _ if !alive => return Ok(false),
+                    Some(Order::Quit) => return std::io::Result::Ok(true),
+                    Some(Order::Pause) => screen.is_paused ^= true,
+                    Some(Order::Redraw) => {}
+                    None => {
+                        screen.update(&attachment.take(), attachment.cost(), attachment.processes());
+                        taken = Instant::now();
+                    }
                 }
-                screen.update(&attachment.take(), attachment.cost(), attachment.processes());
             }
         })?;
         if !alive {
@@ -63,12 +68,24 @@ impl Args {
     }
 }
 
-fn asked_to_quit() -> bool {
-    match event::poll(Duration::ZERO).and_then(|ready| ready.then(event::read).transpose()) {
-        Ok(Some(Event::Key(key))) => {
-            matches!(key.code, KeyCode::Char('q') | KeyCode::Esc)
-                || key.code == KeyCode::Char('c') && key.modifiers == KeyModifiers::CONTROL
+enum Order {
+    Quit,
+    Pause,
+    Redraw,
+}
+
+impl Order {
+    fn read() -> Option<Self> {
+        match event::poll(Duration::ZERO).and_then(|ready| ready.then(event::read).transpose()) {
+            Ok(Some(Event::Key(key))) => match (key.code, key.modifiers) {
+                (KeyCode::Char('q') | KeyCode::Esc, _) | (KeyCode::Char('c'), KeyModifiers::CONTROL) => {
+                    Some(Self::Quit)
+                }
+                (KeyCode::Char(' '), _) => Some(Self::Pause),
+                _ => None,
+            },
+            Ok(other) => other.map(|_| Self::Redraw),
+            Err(_) => Some(Self::Quit),
         }
-        other => other.is_err(),
     }
 }
