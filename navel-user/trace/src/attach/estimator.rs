@@ -28,6 +28,8 @@ struct Estimate {
     basis: Basis,
     hit_seconds: f64,
     windows: u32,
+    /// The highest rate that it had before any change of the service's load.
+    peak: f64,
     /// The calls that it is thought to have had from the start of the profile until that time.
     booked: (f64, Instant),
 }
@@ -60,8 +62,19 @@ impl Estimator {
     /// Takes on a function, with the calls that got it retired as a first guess.
     pub fn add(&mut self, function: FunctionKey, calls: u64, seconds: f64, hit_seconds: f64) {
         let (calls, booked) = (calls as f64, (0.0, Instant::now()));
-        let guess = Estimate { calls, seconds, basis: Basis::Guess, hit_seconds, windows: 0, booked };
+        let guess =
+            Estimate { calls, seconds, basis: Basis::Guess, hit_seconds, windows: 0, peak: 0.0, booked };
         self.estimates.insert(function, guess);
+    }
+
+    /// The service does `factor` times its former work. That makes a guess of each rate, to be measured anew.
+    pub fn rescale(&mut self, factor: f64, now: Instant) {
+        for estimate in self.estimates.values_mut() {
+            estimate.book(now);
+            estimate.peak = estimate.peak.max(estimate.rate());
+            estimate.calls = (estimate.calls * factor).min(estimate.peak * estimate.seconds);
+            (estimate.basis, estimate.windows) = (Basis::Guess, 0);
+        }
     }
 
     /// Whether every function has had a window.
@@ -158,5 +171,21 @@ impl Estimator {
             (*function, std::mem::take(&mut estimate.booked.0).ceil() as u64)
         };
         self.estimates.iter_mut().map(take).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_follows_the_load_down_and_back_but_not_beyond_what_was_seen() {
+        let (mut estimator, function) = (Estimator::default(), (0, 1));
+        estimator.add(function, 64_000, 1.0, 1e-6);
+        let rates = [1.0 / 64.0, 8.0, 100.0].map(|factor| {
+            estimator.rescale(factor, Instant::now());
+            estimator.estimates[&function].rate()
+        });
+        assert_eq!(rates, [1_000.0, 8_000.0, 64_000.0]);
     }
 }

@@ -3,6 +3,7 @@
 //! Nothing here stops them or makes them wait: there is no `ptrace`, probes never wait for room
 //! in the ring, and the news of forks and exits comes from eBPF after the fact.
 
+mod activity;
 mod brake;
 mod debt;
 mod estimator;
@@ -94,7 +95,7 @@ impl Attachment {
         // Workers may have been forked before their parent was traced.
         attachment.adopt_newcomers();
         let mut deadline = Some(Instant::now() + PATIENCE);
-        while attachment.step() && !attachment.pacer.is_ready() && !interrupted() {
+        while attachment.step() && !attachment.pacer.is_ready && !interrupted() {
             let (linked, all) = attachment.tracer.arming_progress();
             progress(linked, all);
             if deadline.take_if(|deadline| *deadline < Instant::now()).is_some() {

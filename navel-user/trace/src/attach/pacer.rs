@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use nix::time::ClockId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::activity::Activity;
 use super::brake::processor_time;
 use super::debt::Debt;
 use super::estimator::Estimator;
@@ -73,6 +74,8 @@ pub struct Pacer {
     has_spare_processor: bool,
     /// Whether probes are still going in for the first time.
     arming: bool,
+    /// Whether the profile can start: the probes are in, and the busiest functions have an estimate.
+    pub is_ready: bool,
     admission: Admission,
     /// The processes in the order in which they get new probes, each with the processors that it keeps busy.
     busiest: Vec<(Id, f64)>,
@@ -92,6 +95,7 @@ pub struct Pacer {
     /// When a process last forked.
     pub forked: Option<Instant>,
     estimator: Estimator,
+    activity: Activity,
     window: Option<Window>,
     /// What the windows have cost in all.
     estimating: f64,
@@ -105,6 +109,7 @@ impl Pacer {
             unlimited,
             has_spare_processor: false,
             arming: true,
+            is_ready: false,
             admission: Admission::default(),
             busiest: Vec::new(),
             recent: FxHashMap::default(),
@@ -117,6 +122,7 @@ impl Pacer {
             linked: now,
             forked: None,
             estimator: Estimator::default(),
+            activity: Activity::default(),
             window: None,
             estimating: 0.0,
             cost: Cost::default(),
@@ -160,11 +166,6 @@ impl Pacer {
         }
     }
 
-    /// Whether the profile can start: the probes are in, and the busiest functions have an estimate.
-    pub fn is_ready(&self) -> bool {
-        !self.arming && (self.estimating >= FIRST_ESTIMATES || self.estimator.has_tried_all())
-    }
-
     /// Does what is due, and says how soon to come back.
     pub fn tick(&mut self, tracer: &mut Tracer) -> Duration {
         let (spent, now, frugal) = (self.account(tracer), Instant::now(), tracer.tools.options.frugal);
@@ -186,6 +187,14 @@ impl Pacer {
         if self.unlimited || has_settled && self.linking_debt.is_repaid(now) {
             self.arm_more(tracer);
         }
+        self.is_ready |=
+            !self.arming && (self.estimating >= FIRST_ESTIMATES || self.estimator.has_tried_all());
+        if !frugal
+            && let Some(factor) = self.activity.change(tracer.lives.keys().copied(), now)
+            && self.is_ready
+        {
+            self.estimator.rescale(factor, now);
+        }
         if self.estimates_debt.is_repaid(now) && self.window.is_none() && !self.arming && !frugal {
             self.open_window(tracer);
         }
@@ -194,7 +203,7 @@ impl Pacer {
             // Hot functions show right after their shard is linked.
             None if self.linked.elapsed() < SETTLE => SETTLING_TICK,
             None if frugal => FRUGAL_TICK,
-            None if !self.is_ready() || self.is_forking() => BUSY_TICK,
+            None if !self.is_ready || self.is_forking() => BUSY_TICK,
             None => CALM_TICK,
         }
     }
@@ -264,7 +273,7 @@ impl Pacer {
         let before = self.worked.replace(worked).unwrap_or(worked);
         let [own, linking] = [0, 1].map(|which| worked[which].saturating_sub(before[which]).as_secs_f64());
         // At other times it works on something else, such as a screen or a diagnosis.
-        let (frugal, is_ready) = (tracer.tools.options.frugal, self.is_ready());
+        let (frugal, is_ready) = (tracer.tools.options.frugal, self.is_ready);
         let is_felt = !frugal && !self.has_spare_processor && (!is_ready || self.window.is_some());
         let own = if is_felt { own } else { 0.0 };
         let (now, taken) = (Instant::now(), estimated + (own + linking) * self.held_up_by_linking());

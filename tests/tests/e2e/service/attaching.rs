@@ -60,6 +60,15 @@ fn rare_calls_are_exact_beside_hot_ones_on_a_host_and_inside_a_container() {
 }
 
 #[test]
+fn a_very_busy_service_shows_its_rare_failures_if_asked_to() {
+    let scratch = Scratch::new();
+    scratch.compile("gcc", "service/busy.c", &["-O1", "-DCALLS_THE_KERNEL"]);
+    let script = "start ./busy; attach -p $started --every-failure; ask $started; detach";
+    let shown = recorded(&scratch, false, script);
+    assert_eq!(counted(&shown, "access:ENOENT"), (3, true));
+}
+
+#[test]
 fn a_container_is_traced_from_the_host_after_its_program_was_replaced() {
     let script = "
         mkdir inside
