@@ -169,9 +169,11 @@ impl User {
     #[inline(always)]
     fn bytes<const N: usize>(&self, part: Part, address: u64, length: u64) -> bool {
         self.chunk::<N>(part, |body| {
-            // Read back from memory, so that the verifier sees the bound on the very value that is used.
-            // SAFETY: `length` is a local.
-            let length = unsafe { core::ptr::read_volatile(&length) }.min(N as u64);
+            // A mask is a bound that the verifier of Linux 6.1 still sees after the value was spilled.
+            // The value is read back from memory, or the compiler would drop the mask.
+            let last = length.min(N as u64) - 1;
+            // SAFETY: `last` is a local.
+            let length = (unsafe { core::ptr::read_volatile(&last) } & (N as u64 - 1)) + 1;
             // SAFETY: `body` has room for `N` bytes, and the helper checks the address.
             let failure =
                 unsafe { generated::bpf_probe_read_user(body, length as u32, address as *const c_void) };
