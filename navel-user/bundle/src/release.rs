@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, FORMAT_VERSION};
+use crate::{Bundle, Error, FORMAT_VERSION};
 
 const MAX_NAME: usize = 64;
 
@@ -87,7 +87,26 @@ impl Index {
         self.packs.iter().find(|release| release.name == name)
     }
 
-    pub fn add(&mut self, release: Release) -> Result<(), Error> {
+    /// Adds `bundle` to a `packs` folder whose files `get` reads and `put` writes. The caller keeps
+    /// other publishers out meanwhile.
+    pub fn publish<E: From<Error>>(
+        bundle: &Bundle,
+        get: impl Fn(&str) -> Result<Option<Vec<u8>>, E>,
+        put: impl Fn(&str, Vec<u8>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (release, archive) = (bundle.release(), bundle.to_archive()?);
+        let mut index = get(Self::FILE_NAME)?.as_deref().map(Self::parse).transpose()?.unwrap_or_default();
+        let is_listed = index.newest(&release.name) == Some(release);
+        if is_listed && get(&release.file_name())?.as_ref() == Some(&archive) {
+            return Ok(());
+        }
+        index.add(release.clone())?;
+        // In this order, the index never names a file that is not there yet.
+        put(&release.file_name(), archive)?;
+        put(Self::FILE_NAME, serde_json::to_vec_pretty(&index).map_err(Error::Index)?)
+    }
+
+    fn add(&mut self, release: Release) -> Result<(), Error> {
         if let Some(held) = self.newest(&release.name).filter(|held| held.version >= release.version) {
             return Err(Error::NotNewer { held: held.version, offered: release });
         }

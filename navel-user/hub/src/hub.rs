@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
+use axum::http::StatusCode;
+use navel_bundle::{Bundle, Index};
 use navel_crashes::Event;
 use navel_diagnose::Library;
 use navel_learn::Model;
@@ -23,6 +25,8 @@ pub struct Hub {
     pub(crate) built_in: Library,
     /// Held while the labels are rewritten.
     pub(crate) deciding: Mutex<()>,
+    /// Held while the index of packs is rewritten.
+    publishing: Mutex<()>,
     /// The last retrained model of each pack. Held during a retraining.
     pub(crate) models: Mutex<BTreeMap<String, Model>>,
     pub(crate) metrics: Metrics,
@@ -45,6 +49,7 @@ impl Hub {
             catalog: catalog.into(),
             built_in,
             deciding: Mutex::default(),
+            publishing: Mutex::default(),
             models: Mutex::default(),
             metrics: Metrics::new(),
             last_failure: Mutex::default(),
@@ -69,6 +74,21 @@ impl Hub {
     pub fn events(&self, most: usize) -> Result<Vec<Event>, Error> {
         let parse = |json: String| Ok(serde_json::from_str(&json).map_err(std::io::Error::from)?);
         self.store.events(most)?.into_iter().rev().map(parse).collect()
+    }
+
+    /// Stores a bundle that was sent as the file `name`, and lists it in the index.
+    pub(crate) fn publish(&self, name: &str, archive: &[u8]) -> Result<(), Error> {
+        let bundle = Bundle::from_archive(archive).map_err(Error::invalid)?;
+        if bundle.release().file_name() != name {
+            return Err(Error::invalid(format!("{name:?} holds {}", bundle.release())));
+        }
+        let _one_at_a_time = self.publishing.lock().unwrap();
+        let get = |file: &str| Ok(self.store.pack_file(file)?.map(Vec::from));
+        let put = |file: &str, bytes: Vec<u8>| Ok(self.store.put_pack_file(file, bytes.into())?);
+        Index::publish(&bundle, get, put).map_err(|error| match error {
+            Error::Bundle(refusal) => Error::Refused(StatusCode::CONFLICT, refusal.to_string()),
+            error => error,
+        })
     }
 
     pub(crate) fn catalog(&self) -> RwLockReadGuard<'_, Catalog> {

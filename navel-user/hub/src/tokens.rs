@@ -1,6 +1,6 @@
 //! Tokens and their rights. The hub's file of them holds only digests.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
@@ -65,6 +65,9 @@ impl Tokens {
 
     /// Adds a token to the file at `path`, and returns the only copy of it.
     pub fn issue(path: &Path, name: &str, right: Right) -> Result<String, Error> {
+        // The file itself is replaced, so it can't hold the lock.
+        let folder = std::path::absolute(path).and_then(|path| File::open(path.parent().unwrap_or(&path)));
+        let _one_at_a_time = folder.and_then(|it| it.lock().map(|()| it)).map_err(Error::at(path))?;
         let text = match fs::read_to_string(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => format!("format = {FORMAT}\n"),
             text => text.map_err(Error::at(path))?,

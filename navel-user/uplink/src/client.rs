@@ -1,5 +1,7 @@
 //! Requests to a hub.
 
+use std::io::Read;
+
 use reqwest::Method;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -9,6 +11,8 @@ use crate::{Error, Remote, Upload};
 
 /// A proxy's error page can be long.
 const LONGEST_REASON: usize = 400;
+/// Of anything but a download. A monitor uploads as root, and no server may fill its memory.
+const MOST_ANSWER_BYTES: u64 = 16 << 20;
 
 /// The hub's word that an upload is in its store.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -62,15 +66,18 @@ impl Client {
     }
 
     fn request(&self, method: Method, path: &str, body: Vec<u8>) -> Result<Vec<u8>, Error> {
+        let is_download = method == Method::GET;
         let mut request = self.http.request(method, format!("{}/{path}", self.base)).body(body);
         if let Some(token) = &self.token {
             request = request.bearer_auth(token);
         }
         let unreachable = |error: reqwest::Error| Error::Unreachable(error.without_url());
         let response = request.send().map_err(unreachable)?;
-        let (status, body) = (response.status(), response.bytes().map_err(unreachable)?);
+        let (status, mut body) = (response.status(), Vec::new());
+        let limit = if is_download && status.is_success() { u64::MAX } else { MOST_ANSWER_BYTES };
+        response.take(limit).read_to_end(&mut body).map_err(Error::CutShort)?;
         if status.is_success() {
-            return Ok(body.into());
+            return Ok(body);
         }
         let reason = match serde_json::from_slice(&body) {
             Ok(Complaint { error }) => error,

@@ -19,6 +19,8 @@ pub enum Error {
     File { path: PathBuf, error: io::Error },
     #[error("can't reach the hub: {}", with_causes(.0))]
     Unreachable(reqwest::Error),
+    #[error("the hub's answer broke off: {0}")]
+    CutShort(io::Error),
     #[error("the hub answered {status}: {reason}")]
     Refused { status: StatusCode, reason: String },
     #[error("a hub takes at most {} MiB in such an upload", .0 >> 20)]

@@ -189,6 +189,25 @@ fn a_static_web_server_serves_installs_and_updates() {
 }
 
 #[test]
+fn packs_that_are_published_at_once_are_all_listed() {
+    let scratch = maintainer();
+    let hub = navel_tests::Hub::serve(&scratch);
+    let script = format!(
+        "export NAVEL_HUB_TOKEN={}
+        for n in $(seq 8); do cp -r cats p$n; navel pack sign ./p$n --key team.key --version 2; done
+        for n in $(seq 8); do for to in {} site; do navel pack publish ./p$n --to $to & done; done; wait
+        navel pack sign ./p1 --key team.key --version 1; navel pack publish ./p1 --to {1}",
+        hub.token, hub.url
+    );
+    scratch.sh(&script).exits(1).complains("not newer than version 2");
+    for index in [hub.get("/packs/index.json"), scratch.read("site/packs/index.json").into_bytes()] {
+        let index: serde_json::Value = serde_json::from_slice(&index).unwrap();
+        assert_eq!(index["packs"].as_array().unwrap().len(), 8, "{index}");
+    }
+    scratch.navel(&["pack", "install", "p5", "--from", &hub.url]).succeeds();
+}
+
+#[test]
 fn a_key_that_is_no_longer_trusted_takes_its_packs_with_it() {
     let scratch = maintainer();
     scratch.sh("navel pack publish cats.navelpack --to site; navel pack update --all --from site").succeeds();

@@ -10,7 +10,6 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::api::File;
-use super::public::check_file_name;
 use crate::{Decision, Error, Group, Hub, Retraining, Variant};
 
 type Shared = State<Arc<Hub>>;
@@ -124,19 +123,21 @@ pub(super) async fn model(State(hub): Shared, Path(pack): Path<String>) -> Resul
     hub.run(move |hub| hub.retrained_model(&pack)).await.map(String::into_bytes)
 }
 
-/// Publish a signed pack, or `index.json`
+/// Publish a signed pack as `NAME-VERSION.navelpack`, and list it in `index.json`
 #[utoipa::path(
     put, path = "/packs/{file}", tag = "maintain", security(("maintain" = [])), params(("file" = String, Path)),
     request_body(content = File, content_type = "application/octet-stream"),
-    responses((status = NO_CONTENT, description = "Machines check the signature; the hub does not"))
+    responses(
+        (status = NO_CONTENT, description = "Machines check the signature; the hub does not"),
+        (status = CONFLICT, description = "The hub has a version that is at least as new"),
+    )
 )]
 pub(super) async fn publish(
     State(hub): Shared,
     Path(name): Path<String>,
     file: Bytes,
 ) -> Result<StatusCode, Error> {
-    check_file_name(&name)?;
-    hub.run(move |hub| Ok(hub.store.put_pack_file(&name, file)?)).await.map(|()| StatusCode::NO_CONTENT)
+    hub.run(move |hub| hub.publish(&name, &file)).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 fn decision(json: &[u8]) -> Result<Decision, Error> {

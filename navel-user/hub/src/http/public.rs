@@ -37,16 +37,11 @@ pub(super) async fn metrics(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
 )]
 pub(super) async fn pack_file(State(hub): State<Arc<Hub>>, Path(name): Path<String>) -> Result<Bytes, Error> {
     let absent = || Error::absent("such pack file");
-    check_file_name(&name).map_err(|_| absent())?;
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c));
+    if !is_plain || name.starts_with('.') || name.len() > LONGEST_FILE_NAME {
+        return Err(absent());
+    }
     hub.run(move |hub| hub.store.pack_file(&name).map_err(|error| hub.failed(error)))
         .await?
         .ok_or_else(absent)
-}
-
-pub(super) fn check_file_name(name: &str) -> Result<(), Error> {
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c));
-    match is_plain && !name.starts_with('.') && name.len() <= LONGEST_FILE_NAME {
-        true => Ok(()),
-        false => Err(Error::invalid(format!("{name:?} is not the name of a pack's file"))),
-    }
 }

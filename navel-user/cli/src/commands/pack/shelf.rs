@@ -38,7 +38,9 @@ impl Shelf {
     }
 
     pub fn index(&self) -> anyhow::Result<Index> {
-        self.index_if_any()?.with_context(|| format!("{} has no packs/{}", self.name, Index::FILE_NAME))
+        let read = || anyhow::Ok(self.get(Index::FILE_NAME)?.as_deref().map(Index::parse).transpose()?);
+        let index = read().with_context(|| format!("can't read {}/packs/{}", self.name, Index::FILE_NAME))?;
+        index.with_context(|| format!("{} has no packs/{}", self.name, Index::FILE_NAME))
     }
 
     /// The bundle of `release`, whoever signed it.
@@ -51,28 +53,20 @@ impl Shelf {
     }
 
     pub fn publish(&self, bundle: &Bundle) -> anyhow::Result<()> {
-        let _one_at_a_time = match &self.access {
+        match &self.access {
             Access::Folder(folder) => {
-                let handle = fs::create_dir_all(folder).and_then(|()| File::open(folder))?;
-                Some(handle.lock().map(|()| handle)?)
+                let one_at_a_time = fs::create_dir_all(folder).and_then(|()| File::open(folder))?;
+                one_at_a_time.lock()?;
+                let put = |file: &str, bytes: Vec<u8>| {
+                    Ok(write_atomically(&folder.join(file), |out| out.write_all(&bytes))?)
+                };
+                Index::publish(bundle, |file| self.get(file), put)
             }
-            Access::Web(..) => None,
-        };
-        let (release, archive) = (bundle.release(), bundle.to_archive()?);
-        let mut index = self.index_if_any()?.unwrap_or_default();
-        let is_listed = index.newest(&release.name) == Some(release);
-        if is_listed && self.get(&release.file_name())?.as_ref() == Some(&archive) {
-            return Ok(());
+            // The hub keeps its own index.
+            Access::Web(remote, _) => {
+                Ok(Client::new(remote)?.put_pack(&bundle.release().file_name(), bundle.to_archive()?)?)
+            }
         }
-        index.add(release.clone())?;
-        // In this order, the index never names a file that is not there yet.
-        self.put(&release.file_name(), archive)?;
-        self.put(Index::FILE_NAME, serde_json::to_vec_pretty(&index)?)
-    }
-
-    fn index_if_any(&self) -> anyhow::Result<Option<Index>> {
-        let read = || anyhow::Ok(self.get(Index::FILE_NAME)?.as_deref().map(Index::parse).transpose()?);
-        read().with_context(|| format!("can't read {}/packs/{}", self.name, Index::FILE_NAME))
     }
 
     /// No token is sent, and plain HTTP will do, since the signature is what is trusted.
@@ -90,12 +84,5 @@ impl Shelf {
                 }
             }
         }))
-    }
-
-    fn put(&self, file: &str, bytes: Vec<u8>) -> anyhow::Result<()> {
-        match &self.access {
-            Access::Folder(folder) => Ok(write_atomically(&folder.join(file), |out| out.write_all(&bytes))?),
-            Access::Web(remote, _) => Ok(Client::new(remote)?.put_pack(file, bytes)?),
-        }
     }
 }
