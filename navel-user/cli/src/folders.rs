@@ -34,8 +34,9 @@ fn own(pick: fn(&Xdg) -> Option<PathBuf>, in_home: &str) -> Option<PathBuf> {
     // The root of a user namespace is an ordinary user, to whom the real root's folders look foreign.
     let is_root = user.is_root() && std::fs::metadata("/").is_ok_and(|top| top.uid() == 0);
     let trusted = |folder: &PathBuf| {
-        let mut owners = folder.ancestors().filter_map(|part| part.metadata().ok());
-        owners.all(|part| part.uid() == 0 || !is_root)
+        // Whoever owns a link on the way can point it somewhere else at any moment.
+        let parts = folder.ancestors().flat_map(|part| [part.symlink_metadata(), part.metadata()]);
+        !is_root || parts.flatten().all(|part| part.uid() == 0)
     };
     let chosen = Xdg::new().ok().as_ref().and_then(pick).map(|base| base.join("navel")).filter(trusted);
     chosen.or_else(|| Some(User::from_uid(user).ok()??.dir.join(in_home).join("navel")))

@@ -114,6 +114,7 @@ impl<'a, W: Write> Page<'a, W> {
 
 fn label(kind: EvidenceKind) -> &'static str {
     match kind {
+        EvidenceKind::Command => "command",
         EvidenceKind::Outcome => "process",
         EvidenceKind::Fact => "found",
         EvidenceKind::Kernel => "kernel",

@@ -3,7 +3,7 @@
 use navel_learn::{Model, Prediction, Verdict};
 use navel_profile::{Outcome, Profile};
 use navel_scene::{Fact, Scene};
-use navel_trace::Recording;
+use navel_trace::{Recording, WENT_ON};
 
 use crate::decision::{Decision, ESTABLISHED, Suspect, decide, favoured, takes_a_vote};
 use crate::pack::{Cause, Manifest, NORMAL, Pack};
@@ -11,6 +11,11 @@ use crate::texts::{Values, called_name};
 use crate::{Candidate, Diagnosis, Error, Evidence, EvidenceKind, Library, Status, evidence};
 
 const WAITS_PACK: &str = "hang";
+/// The most confidence in the failure of a command that its script did not stop at.
+const PASSED_OVER: f64 = 0.7;
+const SET_ID: &str =
+    "The command gained privileges, as sudo does, and Navel had none with which to follow it from there.";
+const AS_ROOT: &str = "Put sudo in front of Navel: `sudo navel run -- CMD`.";
 const LOCKOUT: &str = "This could cut off a remote login. Have another way in before you run it.";
 
 impl Library {
@@ -151,7 +156,14 @@ impl<'a> Case<'a> {
         let warning = values.is_true("lockout").then(|| LOCKOUT.to_owned());
         let fix: Vec<&str> =
             [Some(&*advice), command.as_deref(), warning.as_deref()].into_iter().flatten().collect();
+        let confidence =
+            if self.fact_names.contains(&WENT_ON) { confidence.min(PASSED_OVER) } else { confidence };
         let mut evidence = self.evidence(&facts);
+        // Of a script's many commands, this says which one failed.
+        if pack.is_some_and(|pack| pack.head.show_command) && self.program() != self.profile.header.program {
+            let words = values.text("{{ argv }}").ok();
+            evidence.splice(..0, words.map(|words| Evidence::new(EvidenceKind::Command, words)));
+        }
         let voted =
             prediction.into_iter().flat_map(|all| &all.causes).find(|voted| voted.label == cause.name);
         evidence.extend(voted.into_iter().flat_map(|voted| evidence::of_features(&voted.evidence)));
@@ -186,16 +198,24 @@ impl<'a> Case<'a> {
         evidence.extend(self.evidence(&self.facts.iter().collect::<Vec<_>>()));
         evidence.extend(self.scene.into_iter().flat_map(evidence::of_calls));
         evidence.extend(self.scene.and_then(evidence::of_stack));
+        let was_let_go = self.profile.header.gaps.keys().any(|gap| gap.contains("set-user-ID"));
         let (title, explanation) = match (suspects, prediction.map(|prediction| &prediction.verdict), pack) {
+            ([], _, None) if was_let_go => ("only root can see why it failed", SET_ID.into()),
             ([_, ..], ..) => ("the trace doesn't settle the cause", String::new()),
             (_, Some(Verdict::Unknown(doubt)), _) => ("no known cause fits", evidence::sentence(doubt)),
-            (_, None, None) => ("the cause is unknown", format!("There is no pack for {}.", self.program())),
+            (_, None, None) => (
+                "the cause is unknown",
+                format!("Navel has no pack for {}, and none of its general causes fits.", self.program()),
+            ),
             _ => ("no known cause fits", String::new()),
         };
+        let advice = if was_let_go { AS_ROOT } else { "" };
         Diagnosis {
             status: Status::Unknown,
             title: title.into(),
             explanation,
+            fix: advice.into(),
+            advice: advice.into(),
             candidates: suspects.iter().map(candidate).collect(),
             evidence,
             ..self.ok(pack)

@@ -3,13 +3,17 @@
 use std::fmt::Display;
 
 use navel_profile::{Kind, Outcome, Profile};
-use navel_scene::{Call, Fact, KernelEvent, Scene};
+use navel_scene::{Call, Fact, KernelEvent, Scene, StackFrame};
 use nix::errno::Errno;
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
 /// A shorter path through the kernel shows only the buffers that any call frees.
 const MIN_PATH: usize = 3;
+/// Parts of the names of kernel functions that only carry a request, or tidy up after it.
+const PLUMBING: [&str; 11] = [
+    "strdup", "printf", "_trans_", "skb", "alloc", "free", "destroy", "release", "abort", "netlink_", "kmem",
+];
 const MAX_CALLS: usize = 3;
 const MAX_FEATURES: usize = 3;
 const MAX_FRAMES: usize = 6;
@@ -24,6 +28,8 @@ pub struct Evidence {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum EvidenceKind {
+    /// Which of a script's commands it was.
+    Command,
     /// How the process ended.
     Outcome,
     /// What an inspector found.
@@ -109,7 +115,7 @@ pub(crate) fn of_kernel(scene: &Scene) -> Vec<Evidence> {
     };
     let is_blamed = events.iter().any(blames);
     events.retain(|event| !matches!(event, KernelEvent::Path { functions, .. } if is_blamed || functions.len() < MIN_PATH));
-    let mut texts: Vec<_> = events.iter().map(|event| kernel_sentence(event)).collect();
+    let mut texts: Vec<_> = events.iter().filter_map(|event| kernel_sentence(event)).collect();
     texts.dedup();
     // Without privileges, the reason in the acknowledgement is still there to be read.
     if !events.iter().any(|event| matches!(event, KernelEvent::ExtendedAck { .. })) {
@@ -137,8 +143,8 @@ fn sequence(event: &KernelEvent) -> u64 {
 }
 
 /// What the kernel did, to follow its name.
-fn kernel_sentence(event: &KernelEvent) -> String {
-    match event {
+fn kernel_sentence(event: &KernelEvent) -> Option<String> {
+    Some(match event {
         KernelEvent::ExtendedAck { text, stack, .. } => match stack.first() {
             Some(function) => format!("answered \"{text}\", in {function}"),
             None => format!("answered \"{text}\""),
@@ -152,12 +158,15 @@ fn kernel_sentence(event: &KernelEvent) -> String {
         }
         KernelEvent::ModuleRequest { name, .. } => format!("asked for the module {name}"),
         KernelEvent::Path { functions, .. } => {
-            format!("went through {}", functions[functions.len().saturating_sub(MAX_FRAMES)..].join(", "))
+            let mut names: Vec<_> = functions.iter().map(String::as_str).collect();
+            names.retain(|name| !PLUMBING.iter().any(|part| name.contains(part)));
+            names.first()?;
+            format!("went through {}", names[names.len().saturating_sub(MAX_FRAMES)..].join(", "))
         }
         KernelEvent::ErrorOrigin { function, errno, .. } => {
             format!("returned {:?} first from {function}", Errno::from_raw(*errno))
         }
-    }
+    })
 }
 
 pub(crate) fn of_calls(scene: &Scene) -> Vec<Evidence> {
@@ -180,16 +189,20 @@ fn call_sentence(call: &Call) -> String {
 pub(crate) fn of_stack(scene: &Scene) -> Option<Evidence> {
     // Of the C library's frames on top, only the one that the program called says anything.
     let in_libc = scene.stack.iter().take_while(|frame| frame.object.starts_with("libc.")).count();
-    let frames = scene.stack.iter().skip(in_libc.saturating_sub(1)).take(MAX_FRAMES).map(|frame| match frame
-        .function
-        .strip_prefix('~')
-    {
-        // A made-up name means nothing without the binary, and an address can be looked up.
-        Some(text) if !text.starts_with('"') => format!("{}+{:#x}", frame.object, frame.address),
-        _ => frame.function.clone(),
+    let frames = scene.stack.iter().skip(in_libc.saturating_sub(1));
+    let frames: Vec<_> =
+        frames.take_while(|frame| !frame.function.starts_with("__libc_start")).take(MAX_FRAMES).collect();
+    let is_named = |frame: &StackFrame| frame.function.strip_prefix('~').is_none_or(|it| it.starts_with('"'));
+    // The addresses in a stripped program are worth reporting for a crash, and are noise after a complaint.
+    let mut own = frames.iter().filter(|frame| !frame.object.starts_with("libc."));
+    let is_legible = own.clone().next().is_some() && own.all(|frame| is_named(frame));
+    let is_crash = matches!(scene.outcome, Outcome::Signal(_)) && !frames.is_empty();
+    let names = frames.iter().map(|frame| match is_named(frame) {
+        true => frame.function.clone(),
+        false => format!("{}+{:#x}", frame.object, frame.address),
     });
-    let text = frames.collect::<Vec<_>>().join(" < ");
-    (!text.is_empty()).then(|| Evidence::new(EvidenceKind::Stack, text))
+    (is_legible || is_crash)
+        .then(|| Evidence::new(EvidenceKind::Stack, names.collect::<Vec<_>>().join(" < ")))
 }
 
 /// `text` with a capital letter and a full stop.
@@ -250,6 +263,37 @@ mod tests {
             texts(&Scene { calls: vec![commit], kernel: vec![origin], ..Scene::default() }),
             ["returned EINVAL first from recent_mt_check"]
         );
+    }
+
+    #[test]
+    fn a_path_is_shown_without_its_plumbing() {
+        let through = |functions: [&str; 3]| {
+            let path = KernelEvent::Path { sequence: 0, functions: functions.map(String::from).into() };
+            let netlink = vec![NetlinkRequest { errno: 2, ..Default::default() }];
+            texts(&Scene { netlink, kernel: vec![path], ..Scene::default() }).concat()
+        };
+        assert_eq!(
+            through(["__alloc_skb", "nf_tables_newrule", "nf_tables_abort"]),
+            "went through nf_tables_newrule"
+        );
+        assert_eq!(through(["__alloc_skb", "nfnetlink_rcv", "skb_release_data"]), "");
+    }
+
+    #[test]
+    fn bare_addresses_are_shown_only_for_a_crash() {
+        let shown = |caller: &str, outcome| {
+            let frames = [("libc.so.6", "fwrite"), ("tar", caller), ("libc.so.6", "__libc_start_main")];
+            let frame = |(object, function): (&str, &str)| StackFrame {
+                object: object.into(),
+                function: function.into(),
+                address: 0x10,
+            };
+            of_stack(&Scene { stack: frames.map(frame).into(), outcome, ..Scene::default() })
+                .map(|it| it.text)
+        };
+        assert_eq!(shown("~1f", Outcome::Exit(2)), None);
+        assert_eq!(shown("~1f", Outcome::Signal(11)).unwrap(), "fwrite < tar+0x10");
+        assert_eq!(shown("main", Outcome::Exit(2)).unwrap(), "fwrite < main");
     }
 
     #[test]

@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::script::{FixScript, parameter};
 
+/// A text takes some tens of steps. Without a limit, loops in a pack could hold up every diagnosis.
+const MOST_STEPS: u64 = 100_000;
+
 /// What a cause's templates can refer to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Values(BTreeMap<String, Value>);
@@ -44,7 +47,8 @@ impl Values {
     pub(crate) fn text(&self, template: &str) -> Result<String, Error> {
         let text = self.render(template, |value| match value.kind() {
             ValueKind::Seq | ValueKind::Iterable => quote(value),
-            _ => Ok(value.to_string()),
+            // Or else it would pass for a space, and a name that ends in one for the name without it.
+            _ => Ok(value.to_string().replace('\r', r"\r")),
         })?;
         Ok(text.split_ascii_whitespace().collect::<Vec<_>>().join(" "))
     }
@@ -81,6 +85,7 @@ impl Values {
         print: impl Fn(&Value) -> Result<String, Error> + Send + Sync + 'static,
     ) -> Result<String, Error> {
         let mut environment = Environment::new();
+        environment.set_fuel(Some(MOST_STEPS));
         environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
         environment.set_formatter(move |out, _, value| {
             // `{{ a if b }}` without an `else` gives an undefined value that is meant to print nothing.
@@ -158,6 +163,12 @@ mod tests {
         {
             assert_eq!(values.command(template), None, "{template}");
         }
+    }
+
+    #[test]
+    fn a_text_cannot_run_for_ever() {
+        let template = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}";
+        assert_eq!(Values::default().text(template).unwrap_err().kind(), ErrorKind::OutOfFuel);
     }
 
     #[test]

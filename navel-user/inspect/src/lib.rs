@@ -7,23 +7,30 @@ mod contents;
 mod files;
 mod holder;
 mod inputs;
+mod line_end;
 mod message;
 mod mounting;
 mod namespace;
 mod netfilter;
 mod netlink;
+mod nftables;
 mod place;
 mod routing;
 mod sockets;
 mod source;
 mod spelling;
+mod translation;
 mod waits;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use navel_scene::{Fact, Scene};
 
 pub use files::suspects;
+#[doc(hidden)]
+pub use netfilter::decode_rules;
 pub use netfilter::refused_commit;
-pub use waits::waits;
+pub use waits::{Waits, waits};
 
 /// The values of facts that may be paths as the process wrote them.
 const PATHS: [&str; 3] = ["file", "path", "preamble"];
@@ -32,15 +39,18 @@ const PATHS: [&str; 3] = ["file", "path", "preamble"];
 pub fn inspect(scene: &Scene) -> Vec<Fact> {
     [
         netfilter::inspect,
+        nftables::inspect,
         routing::inspect,
         mounting::inspect,
         sockets::inspect,
         files::inspect,
         contents::inspect,
         source::inspect,
+        line_end::inspect,
     ]
     .iter()
-    .flat_map(|inspector| inspector(scene))
+    // A fault in one costs only its own facts, and not the recording or the command's exit status.
+    .flat_map(|inspector| catch_unwind(AssertUnwindSafe(|| inspector(scene))).unwrap_or_default())
     .map(|fact| seen_from_here(scene, fact))
     .collect()
 }
@@ -58,3 +68,13 @@ fn seen_from_here(scene: &Scene, mut fact: Fact) -> Fact {
     }
     fact
 }
+
+/// A regular expression that is compiled when it is first used.
+macro_rules! pattern {
+    ($text:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("a valid pattern"));
+        &*PATTERN
+    }};
+}
+use pattern;

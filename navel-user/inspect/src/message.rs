@@ -7,13 +7,26 @@ use navel_scene::{Call, Scene};
 use nix::errno::Errno;
 use regex::Regex;
 
+use crate::translation;
+
 /// Complaints further back than this were survived.
 const LINES: usize = 24;
 
 /// How programs and other C libraries put an errno, in lower case.
 const PARAPHRASES: &[(Errno, &[&str])] = &[
     (Errno::ENOENT, &["no such", "not found", "not exist", "n't exist", "nonexistent", "no rule to make"]),
-    (Errno::EACCES, &["denied", "no permission", "not writable", "not readable", "readonly", "read-only"]),
+    (
+        Errno::EACCES,
+        &[
+            "denied",
+            "no permission",
+            "insufficient permission",
+            "not writable",
+            "not readable",
+            "readonly",
+            "read-only",
+        ],
+    ),
     (Errno::EPERM, &["not permitted"]),
     (Errno::EEXIST, &["already exists"]),
     (Errno::EISDIR, &["is a directory"]),
@@ -40,10 +53,7 @@ const PARAPHRASES: &[(Errno, &[&str])] = &[
 
 /// Each of those errnos, with the C library's words for it and its name.
 static SPELLINGS: LazyLock<Vec<(Errno, String, String)>> = LazyLock::new(|| {
-    let spell = |errno: Errno| {
-        let described = io::Error::from(errno).to_string().to_lowercase();
-        (errno, described.split(" (os error").next().unwrap_or_default().to_owned(), format!("{errno:?}"))
-    };
+    let spell = |errno: Errno| (errno, in_words(errno).to_lowercase(), format!("{errno:?}"));
     PARAPHRASES.iter().map(|(errno, _)| spell(*errno)).collect()
 });
 
@@ -51,6 +61,11 @@ static TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
     let verbs = "open|read|access|creat|writ|load|stat|find|locate|exec|remov|cd|chdir|connect|bind";
     Regex::new(&format!(r"(not|n't|unable to|failed to|error) ({verbs})")).expect("a valid pattern")
 });
+
+/// What `strerror` says in English.
+pub fn in_words(errno: Errno) -> String {
+    io::Error::from(errno).to_string().split(" (os error").next().unwrap_or_default().to_owned()
+}
 
 /// How clearly a line reports an errno.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,14 +93,15 @@ pub fn lines(scene: &Scene) -> Vec<Line<'_>> {
     let whole = if on_stderr { &scene.stderr } else { &scene.stdout };
     // Offsets mean nothing in a text whose middle was left out.
     let placed = on_stderr && scene.calls.iter().all(|call| call.stderr_offset <= whole.len());
-    let mut end = whole.len();
-    let mut lines: Vec<_> = whole
+    let (mut end, survived) = (whole.len(), before_traceback(whole));
+    let translations = translation::errors(scene, SPELLINGS.iter().map(|(errno, ..)| *errno));
+    let mut lines: Vec<_> = whole[survived..]
         .split_inclusive('\n')
         .rev()
         .map(|text| {
             let line_end = if placed { end } else { usize::MAX };
             end -= text.len();
-            Line::new(text.trim_end(), line_end)
+            Line::new(text.trim_end(), line_end, &translations)
         })
         .filter(|line| !line.text.is_empty() && !line.lower.contains("warning:"))
         .take(LINES)
@@ -94,16 +110,28 @@ pub fn lines(scene: &Scene) -> Vec<Line<'_>> {
     lines
 }
 
+/// How much of `text` comes before Python's report of the exception that ended it, and those that led to it.
+fn before_traceback(text: &str) -> usize {
+    let starts = text.rmatch_indices("Traceback (most recent call last):").map(|(start, _)| start);
+    let is_chained = |start: &usize| {
+        let before = text[..*start].trim_end();
+        before.ends_with("another exception occurred:") || before.ends_with("the following exception:")
+    };
+    starts.into_iter().find(|start| !is_chained(start)).unwrap_or(0)
+}
+
 /// Whether the process failed without a word of complaint.
 pub fn is_silent(scene: &Scene) -> bool {
     scene.stderr.trim().is_empty()
 }
 
 impl<'a> Line<'a> {
-    fn new(text: &'a str, end: usize) -> Self {
+    fn new(text: &'a str, end: usize, translations: &[(Errno, String)]) -> Self {
         let lower = text.to_lowercase();
         let spelt = SPELLINGS.iter().filter(|(_, words, name)| lower.contains(words) || text.contains(name));
-        Self { text, spelt: spelt.map(|(errno, ..)| *errno).collect(), lower, end }
+        let translated = translations.iter().filter(|(_, words)| text.contains(words));
+        let spelt = spelt.map(|(errno, ..)| *errno).chain(translated.map(|(errno, _)| *errno)).collect();
+        Self { text, spelt, lower, end }
     }
 
     pub fn follows(&self, call: &Call) -> bool {
@@ -151,7 +179,7 @@ mod tests {
     use super::*;
 
     fn line(text: &str) -> Line<'_> {
-        Line::new(text, usize::MAX)
+        Line::new(text, usize::MAX, &[])
     }
 
     #[test]

@@ -31,6 +31,7 @@ use navel_profile::Profile;
 use navel_scene::{Fact, Scene};
 
 pub use attach::{Attachment, Cost, Target};
+pub use blame::WENT_ON;
 pub use collector::raise_priority;
 pub use doctor::{Ability, abilities};
 pub use launch::{Series, launch};

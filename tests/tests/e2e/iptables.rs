@@ -62,6 +62,28 @@ fn a_restore_is_blamed_on_the_line_that_brought_the_fault() {
 }
 
 #[test]
+fn a_rule_below_the_commit_is_in_no_table() {
+    let setup = r"printf '%s\n' '*filter' COMMIT '-A INPUT -j ACCEPT' >rules";
+    for backend in BACKENDS {
+        assert_names(backend, setup, "iptables-$B-restore rules", "line-outside-table", &["after a COMMIT"]);
+    }
+}
+
+#[test]
+fn a_script_is_told_which_of_its_commands_failed() {
+    let script = "sh -ec 'iptables -N WEB; iptables -A WEB -p tcp --dport 22 ACCEPT'";
+    let things = ["command: iptables -A WEB -p tcp --dport 22 ACCEPT", "--dport 22 -j ACCEPT"];
+    assert_names("nft", "", script, "stray-argument", &things);
+}
+
+#[test]
+fn a_check_that_a_script_went_on_from_is_not_blamed() {
+    let script = "sh -c 'iptables -C INPUT -j ACCEPT || iptables -A INPUT -j ACCEPT; exit 1'";
+    let (report, shown) = diagnose("nft", "", script);
+    assert_eq!(report.status, "unknown", "{shown}");
+}
+
+#[test]
 fn a_familiar_message_with_another_cause_is_unknown() {
     for backend in BACKENDS {
         let (report, shown) = diagnose(backend, "", "iptables-$B -A INPUT -m recent --set --name a/b");

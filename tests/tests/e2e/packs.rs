@@ -189,6 +189,11 @@ fn slow_a_calibrated_model_replaces_the_built_in_one() {
 }
 
 #[test]
+fn slow_the_pack_for_nft_names_each_cause() {
+    Scratch::new().navel(&["pack", "check", "nft", "--runs", "2"]).succeeds();
+}
+
+#[test]
 fn slow_the_packs_for_documents_name_each_cause() {
     for pack in ["gcc", "latex"] {
         Scratch::new().navel(&["pack", "check", pack, "--runs", "1"]).succeeds();

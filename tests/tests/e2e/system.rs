@@ -96,6 +96,7 @@ fn what_keeps_a_client_from_its_server_is_named() {
     let link = "ip link add lan0 type veth; ip address add 10.1.0.1/24 dev lan0";
     names(&[
         ("serve nc -l 127.0.0.2 81; why nc -z 127.0.0.1 81", "connection-refused", "on 127.0.0.2:81"),
+        ("why nc -U run/app.sock", "server-socket-missing", "no run/app.sock"),
         ("why nc -z 192.0.2.1 80", "no-route", "no default route"),
         (&format!("{link}; why nc -z 10.1.0.2 80"), "link-down", "lan0"),
         (&format!("{NAME_SERVER}; why nc none.test 80"), "no-such-host", "none.test does not exist"),
@@ -111,10 +112,53 @@ fn harmless_failed_calls_are_not_blamed() {
         "why ls --no-such-option",
         "echo junk >a.tar; why tar xf a.tar",
         "why perl -e '-e \"config\"; die \"bad config\"'",
+        "why bash -uc 'rm old.log; echo $UNSET'",
+        "why sh -c 'mkdir .; echo usage: sh FILE >&2; exit 64'",
+        "why sh -c 'mkdir .; sleep 0.1 | /bin/false'",
+        "nft add table t; why nft list counter t absent",
+        "why ipset add absent 192.0.2.1",
+        "touch a; why perl -e 'open F, \"a\"; open G, \"a.zip\" or die \"cannot find a or a.zip\\n\"' a",
+        "why python3 -c 'import sys\ntry: open(\"a\")\nexcept OSError as e: print(e, file=sys.stderr)\n1/0'",
     ] {
         let report = diagnose(script);
         assert_eq!((report.status.as_str(), report.cause), ("unknown", None), "{script}");
     }
+}
+
+#[test]
+fn a_failure_that_a_script_went_on_from_is_blamed_with_doubt() {
+    let stopped = diagnose("why sh -ec 'cat absent; /bin/true'");
+    let went_on = diagnose("why sh -c 'cat absent; /bin/true; exit 1'");
+    assert_eq!([stopped.cause.as_deref(), went_on.cause.as_deref()], [Some("file-missing"); 2]);
+    assert!(stopped.confidence > Some(0.9) && went_on.confidence < Some(0.9));
+    assert!(went_on.evidence.iter().any(|evidence| evidence.text.contains("went on")));
+}
+
+#[test]
+fn a_windows_line_end_in_an_argument_is_named() {
+    names(&[(r"touch a; printf 'cat a\r\n' >s; why sh s", "argument-has-crlf", r#""a\r" ends with"#)]);
+}
+
+#[test]
+fn a_message_in_another_language_is_understood() {
+    let german = "export LC_ALL=C.UTF-8 LANGUAGE=de";
+    let full = format!("volume size=16k; {german}; why sh -c 'cat /bin/ls >v/a' 2>log; grep -q Speicher log");
+    let unknown = format!("{german}; why bash -c 'mkdri a' 2>log; grep -q gefunden log");
+    names(&[(&full, "disk-full", "0 KiB of 16 KiB"), (&unknown, "command-not-found", "mkdir")]);
+}
+
+#[test]
+fn what_a_forked_helper_met_in_another_folder_is_found() {
+    let helper = r#"fork or do { chdir "v"; open F, ">.a.1x"; exit }; wait;
+        die "$ENV{PWD}/v/.a.1x: Read-only file system\n""#;
+    names(&[(&format!("volume ro; why perl -e '{helper}'"), "read-only-file-system", "/v")]);
+}
+
+#[test]
+fn an_ordinary_user_is_told_why_sudo_hides_the_cause() {
+    let script = r#"install -m 4755 /bin/cat raised; install -m 755 "$(command -v navel)" own; chmod 777 .
+        setpriv --reuid nobody ./own run --report report.json -- ./raised absent || true"#;
+    assert!(diagnose(script).fix.unwrap().contains("sudo navel run"));
 }
 
 #[test]

@@ -35,7 +35,9 @@ impl Args {
         if diagnosis.status != Status::Ok {
             // With standard error closed, the status is all there is to give.
             _ = report::print(&mut terminal::stderr(), &diagnosis);
-            how_to_see_more(&recording).iter().for_each(|hint| terminal::warn(hint));
+            if diagnosis.status == Status::Unknown && diagnosis.advice.is_empty() {
+                how_to_see_more(&recording).iter().for_each(|hint| terminal::warn(hint));
+            }
             let fix = Offer::of(&diagnosis, &recording.scene, &library, confined);
             let is_signed = fix.as_ref().is_ok_and(|offer| offer.script(&diagnosis).is_ok());
             // A user with no home to write in loses only `fix` and `feedback`.

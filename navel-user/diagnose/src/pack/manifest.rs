@@ -24,6 +24,9 @@ pub struct Head {
     /// The causes whose runs may exit 0.
     #[serde(default)]
     pub silent: Vec<String>,
+    /// Whether a diagnosis quotes the command line of a process under a script. Some programs' hold passwords.
+    #[serde(default)]
+    pub show_command: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

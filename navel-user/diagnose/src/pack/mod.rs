@@ -20,6 +20,8 @@ use crate::Error;
 pub const FORMAT_VERSION: u32 = 1;
 pub const MANIFEST_FILE: &str = "pack.toml";
 pub const MODEL_FILE: &str = "model";
+/// As much as a whole signed pack may hold.
+const MOST_FILE_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Pack {
@@ -116,6 +118,17 @@ impl Pack {
     }
 }
 
+fn read_text(path: &Path) -> io::Result<String> {
+    let file = path.metadata()?;
+    if !file.is_file() || file.len() > MOST_FILE_BYTES {
+        return Err(io::Error::other(format!(
+            "it is not a plain file of up to {} MiB",
+            MOST_FILE_BYTES >> 20
+        )));
+    }
+    std::fs::read_to_string(path)
+}
+
 impl Files {
     fn root(&self) -> &Path {
         match self {
@@ -131,7 +144,7 @@ impl Files {
                 let text = folder.get_file(&path).and_then(|file| file.contents_utf8());
                 text.map(Cow::from).ok_or(io::ErrorKind::NotFound.into())
             }
-            Self::Folder(_) => std::fs::read_to_string(&path).map(Cow::from),
+            Self::Folder(_) => read_text(&path).map(Cow::from),
         };
         text.map_err(|error| Error::Read { path, error })
     }

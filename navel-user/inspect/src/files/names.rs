@@ -14,15 +14,16 @@ pub fn missing(attempt: &Attempt<'_>, walk: &Walk) -> Option<Vec<Fact>> {
     let mut rest = walk.rest.iter();
     let name = rest.next()?.to_string_lossy();
     let (folder, absent) = (walk.reached.display(), walk.reached.join(&*name));
-    let mut fact = if rest.next().is_some() {
+    let mut fact = if attempt.is_on_socket() && !attempt.intent.creates() {
+        // A server that has not started has often not made its socket's folder either.
+        Fact::new("file.socket-missing", format!("there is no {} in {folder}", walk.rest.display()))
+    } else if rest.next().is_some() {
         let needed = walk.reached.join(walk.rest.parent()?);
         Fact::new("file.folder-missing", format!("the folder {} does not exist", absent.display()))
             .with("folder", needed)
             .with("creating", attempt.intent.creates())
     } else if attempt.intent.creates() && walk.dangling.is_none() {
         return None;
-    } else if attempt.is_on_socket() {
-        Fact::new("file.socket-missing", format!("there is no socket named {name} in {folder}"))
     } else {
         Fact::new("file.missing", format!("{folder} exists, but has nothing named {name}"))
     };

@@ -2,16 +2,14 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use navel_scene::{Fact, Outcome, Scene};
 use object::elf::{EM_386, EM_AARCH64, EM_ARM, EM_X86_64, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, ReadCache};
-use regex::Regex;
 
 use super::walk;
-use crate::{inputs, spelling};
+use crate::{inputs, pattern, spelling, translation};
 
 /// As much of a file as the kernel reads to find its format.
 const HEAD_BYTES: u64 = 256;
@@ -19,14 +17,16 @@ const HEAD_BYTES: u64 = 256;
 const USUAL_FOLDERS: [&str; 7] =
     ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/snap/bin"];
 
-static NOT_FOUND: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:^|: )([^\s/:]+): (?:command )?not found\s*\z").expect("a valid pattern")
-});
-
 /// The command that a shell says it did not find. Bash searches in one process and complains in another.
 pub fn unknown_to_shell(scene: &Scene) -> Option<&str> {
     (scene.outcome == Outcome::Exit(127)).then_some(())?;
-    Some(NOT_FOUND.captures(&scene.stderr)?.get(1)?.as_str())
+    let translated = || {
+        translation::catalogues(scene).find(|path| path.ends_with("bash.mo"))?;
+        let name = scene.stderr.lines().next_back()?.rsplit(':').nth(1)?.trim();
+        (!name.is_empty() && !name.contains(['/', ' '])).then_some(name)
+    };
+    let not_found = pattern!(r"(?:^|: )([^\s/:]+): (?:command )?not found\s*\z");
+    not_found.captures(&scene.stderr).and_then(|found| Some(found.get(1)?.as_str())).or_else(translated)
 }
 
 pub fn search_path(scene: &Scene) -> Vec<PathBuf> {
@@ -145,7 +145,7 @@ struct Elf {
 
 impl Elf {
     fn read(path: &Path) -> Option<Self> {
-        let file = ReadCache::new(File::open(path).ok()?);
+        let file = ReadCache::new(inputs::open(path)?);
         Self::parse::<FileHeader64<Endianness>>(&file)
             .or_else(|| Self::parse::<FileHeader32<Endianness>>(&file))
     }

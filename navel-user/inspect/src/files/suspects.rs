@@ -14,9 +14,12 @@ use super::attempt::{Attempt, Intent};
 use super::walk::Walk;
 use crate::message::{self, Line, Telling};
 use crate::namespace::in_files;
+use crate::translation;
 
 /// What the C library and language runtimes try for themselves, even while they print an error.
-const ROUTINE: [&str; 12] = [
+const ROUTINE: [&str; 14] = [
+    "/etc/connlabel.conf",
+    "/iproute2/",
     "/locale",
     "/gconv",
     "/etc/ld.so.",
@@ -70,6 +73,7 @@ pub fn find(scene: &Scene) -> Vec<Suspect<'_>> {
         for (place, attempt) in Attempt::all(scene, call).into_iter().enumerate() {
             let Some(errno) = file_errno(&attempt, errno) else { continue };
             let mut suspect = Suspect { attempt, errno, mention: None };
+            suspect.relocate(&lines, &aliases);
             let Some((grounds, line)) = suspect.grounds(scene, &lines, &aliases, later) else { continue };
             if !suspect.is_made_good(scene, later) {
                 // A program that may not create a file often goes on to find that it is missing.
@@ -110,6 +114,8 @@ fn file_errno(attempt: &Attempt<'_>, errno: i32) -> Option<Errno> {
         // A linker tries its options as the names of files too.
         _ if attempt.given.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"-")) => None,
         _ if attempt.given.as_os_str().is_empty() => None,
+        // That is how git learns that there is no such branch or tag.
+        ENOENT if attempt.path.to_string_lossy().contains("/.git/refs/") => None,
         errno @ (ENOENT | EACCES | EPERM | EEXIST | EISDIR | ENOTDIR | ENOTEMPTY | ELOOP | ENAMETOOLONG
         | EXDEV | ETXTBSY | ENOEXEC | EROFS | ENOSPC | EDQUOT | EFBIG) => Some(errno),
         errno @ (ECONNREFUSED | EADDRINUSE) if attempt.is_on_socket() => Some(errno),
@@ -118,6 +124,28 @@ fn file_errno(attempt: &Attempt<'_>, errno: i32) -> Option<Errno> {
 }
 
 impl Suspect<'_> {
+    /// A forked helper may write under a bare name in a folder of its own, as rsync's does. Then only
+    /// the message says where that was.
+    fn relocate(&mut self, lines: &[Line<'_>], aliases: &[Alias<'_>]) {
+        let given = self.attempt.given.to_string_lossy();
+        if !matches!(self.errno, Errno::EACCES | Errno::EROFS | Errno::ENOSPC | Errno::EDQUOT)
+            || given.contains('/')
+        {
+            return;
+        }
+        let is_it = |word: &&str| {
+            let name = Path::new(word).file_name().unwrap_or_default().to_string_lossy();
+            let is_draft =
+                given.strip_prefix('.').and_then(|it| it.rsplit_once('.')).is_some_and(|it| it.0 == name);
+            let tells =
+                |line: &Line<'_>| line.mentions(word) && line.tells(self.errno) == Some(Telling::Exact);
+            word.starts_with('/') && (given == name || is_draft) && lines.iter().any(tells)
+        };
+        if let Some(word) = aliases.iter().map(|(word, _)| *word).find(is_it) {
+            (self.attempt.given, self.attempt.path) = (word.into(), word.into());
+        }
+    }
+
     /// The best grounds, and the line that gives them.
     fn grounds(
         &mut self,
@@ -135,6 +163,8 @@ impl Suspect<'_> {
         let last_before_message = next.is_none_or(|next| next.stderr_offset > call.stderr_offset)
             && !scene.netlink.iter().any(|request| request.errno != 0 && request.sequence > call.sequence);
         let mut names = self.names();
+        // A message starts with the program's name, and a folder of plug-ins often ends with it.
+        names.retain(|name| *name != scene.program || self.attempt.given == Path::new(name));
         names.extend(
             aliases.iter().filter(|(_, path)| *path == self.attempt.path).map(|(word, _)| word.to_string()),
         );
@@ -143,6 +173,13 @@ impl Suspect<'_> {
         // Programs look for many files that they can do without.
         let only_looks = self.attempt.intent == Intent::Use(AccessFlags::F_OK)
             && !scene.argv.iter().any(|word| *word == self.attempt.given);
+
+        // One that can't make sense of the file that it was given may try that name with other endings.
+        let stem = self.attempt.given.with_extension("");
+        let is_guess = !self.attempt.intent.creates()
+            && scene.argv.iter().skip(1).any(|word| *word == stem)
+            && !scene.argv.iter().any(|word| *word == self.attempt.given)
+            && scene.calls.iter().any(|other| other.errno().is_none() && other.paths.contains(&stem));
 
         let judge = |line: &Line<'_>| {
             let mention = names.iter().find(|name| line.mentions(name));
@@ -159,9 +196,11 @@ impl Suspect<'_> {
                 (None, Some(Telling::Vague)) if grave && last_before_message => Grounds::GaveUp,
                 _ => return None,
             };
-            Some((grounds, mention))
+            // A parent may report for its helper, whose calls are only added when it ends.
+            let counts = grounds == Grounds::NamedAndTold || line.follows(call) && !is_guess;
+            counts.then_some((grounds, mention))
         };
-        let said = lines.iter().enumerate().filter(|(_, line)| line.follows(call));
+        let said = lines.iter().enumerate();
         let best =
             said.filter_map(|(index, line)| judge(line).map(|(grounds, name)| (grounds, index, name))).max();
         if let Some((grounds, index, mention)) = best {
@@ -232,7 +271,5 @@ fn is_routine_path(path: &Path) -> bool {
 
 /// Whether the C library's error texts are in another language.
 fn is_translated(scene: &Scene) -> bool {
-    let catalogue =
-        |call: &Call| call.errno().is_none() && call.paths.iter().any(|path| path.ends_with("libc.mo"));
-    scene.calls.iter().any(catalogue)
+    translation::catalogues(scene).any(|path| path.ends_with("libc.mo"))
 }

@@ -1,5 +1,6 @@
 //! The input of `iptables-restore`: the line that failed, and what the lines before it did to its table.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use navel_scene::Scene;
@@ -8,20 +9,24 @@ use super::command::{Action, Command};
 use super::complaint::{Complaint, Kind};
 use super::table::Table;
 use super::tool::Tool;
+use crate::inputs;
 use crate::namespace::in_files;
 
-/// Far above any rule set: a million rules take less.
-const MOST_BYTES: u64 = 256 << 20;
+const MOST_BYTES: u64 = 64 << 20;
+/// Nothing is said of a later line.
+const MOST_LINES: usize = 1_000_000;
 
 #[derive(Debug)]
 pub struct Input {
-    /// The file that it came from, as the user's shell would name it. `None` for a pipe.
+    /// The file that it came from, as the user's shell would name it. `None` for a pipe, or for one that is out of reach.
     pub file: Option<String>,
     /// The arguments other than that file.
     pub options: Vec<String>,
     /// Whether the tables keep what they held, for `--noflush`.
     pub keeps_rules: bool,
     lines: Vec<String>,
+    /// The numbers of the lines that begin or end a table, since every rule's table is asked for.
+    bounds: Vec<usize>,
 }
 
 impl Input {
@@ -29,22 +34,28 @@ impl Input {
         let (keeps_rules, named) = read_arguments(&tool.arguments);
         let redirected = || std::fs::read_link(format!("/proc/{}/fd/0", scene.pid)).ok();
         let file = named.map(|at| scene.cwd.join(&tool.arguments[at])).or_else(redirected);
+        let identity = |file: &Path| file.metadata().ok().map(|found| (found.dev(), found.ino()));
         let read = |file: &Path| {
-            let is_plain = !file.starts_with("/dev") && !file.starts_with("/proc");
-            file.metadata().ok().filter(|found| is_plain && found.is_file() && found.len() < MOST_BYTES)?;
-            std::fs::read(file).ok()
+            (!file.starts_with("/dev") && !file.starts_with("/proc")).then_some(())?;
+            inputs::whole(file, MOST_BYTES).zip(identity(file))
         };
-        let contents = file.as_deref().and_then(|file| in_files(scene, || read(file)).ok()?);
+        let found = file.as_deref().and_then(|file| in_files(scene, || read(file)).ok()?);
         // What the process read is the better witness, and a file that starts otherwise is not its input.
-        let contents = contents.filter(|contents| named.is_some() || contents.starts_with(&scene.stdin));
-        let text = String::from_utf8_lossy(contents.as_deref().unwrap_or(&scene.stdin));
-        let lines: Vec<String> = text.split_terminator('\n').map(String::from).collect();
-        let here = std::env::current_dir().unwrap_or_default();
-        let file = file.filter(|_| contents.is_some());
-        let file = file.and_then(|file| Some(file.strip_prefix(here).unwrap_or(&file).to_str()?.into()));
+        let found = found.filter(|(contents, _)| named.is_some() || contents.starts_with(&scene.stdin));
+        let text = String::from_utf8_lossy(found.as_ref().map_or(&scene.stdin, |(contents, _)| contents));
+        let lines: Vec<String> = text.split_terminator('\n').take(MOST_LINES).map(String::from).collect();
+        // A fix is run here, where a container's path may be that of another file.
+        let file = file.filter(|file| found.as_ref().is_some_and(|found| identity(file) == Some(found.1)));
+        let file = file.and_then(|file| {
+            let here = std::env::current_dir().unwrap_or_default();
+            let short = file.strip_prefix(here).ok().and_then(Path::to_str);
+            Some(short.filter(|short| !short.starts_with('-')).or(file.to_str())?.into())
+        });
         let mut options = tool.arguments.clone();
         named.map(|at| options.remove(at));
-        (!lines.is_empty()).then_some(Self { file, options, keeps_rules, lines })
+        let is_bound = |number: &usize| lines[number - 1].starts_with('*') || lines[number - 1] == "COMMIT";
+        let bounds = (1..=lines.len()).filter(is_bound).collect();
+        (!lines.is_empty()).then_some(Self { file, options, keeps_rules, lines, bounds })
     }
 
     /// The line with that number, from 1.
@@ -54,7 +65,7 @@ impl Input {
 
     /// The line that `complaint` is about.
     pub fn failed_line(&self, complaint: &Complaint) -> Option<usize> {
-        let named = complaint.line.filter(|&line| line <= self.lines.len() + 1)?;
+        let named = complaint.line.filter(|&line| line <= (self.lines.len() + 1).min(MOST_LINES))?;
         if complaint.kind != Kind::NoTarget || self.line(named) != "COMMIT" {
             return Some(named);
         }
@@ -68,9 +79,10 @@ impl Input {
 
     /// The number of the heading that line `number` stands under, and the table that it names.
     pub fn section(&self, number: usize) -> Option<(usize, &str)> {
-        (1..=number)
-            .rev()
-            .find_map(|at| Some((at, self.line(at).strip_prefix('*')?.split([' ', '\t']).next()?)))
+        // A COMMIT belongs to the table that it ends.
+        let last = number - usize::from(self.line(number) == "COMMIT");
+        let at = *self.bounds[..self.bounds.partition_point(|&bound| bound <= last)].last()?;
+        Some((at, self.line(at).strip_prefix('*')?.split([' ', '\t']).next()?))
     }
 
     /// The command on a line. That of a chain's heading sets its policy.
@@ -179,5 +191,19 @@ mod tests {
         ] {
             assert_eq!(read_arguments(&shlex::split(text).unwrap()), expected, "{text}");
         }
+    }
+
+    #[test]
+    fn a_file_in_another_root_is_read_but_not_named_for_a_fix() {
+        let root = tempfile::tempdir().unwrap();
+        std::fs::create_dir(root.path().join("etc")).unwrap();
+        std::fs::write(root.path().join("etc/passwd"), "*nat\n").unwrap();
+        let open = |path: &Path| Some(std::fs::File::open(path).unwrap().into());
+        let mut scene = Scene { program: "xtables-nft-multi".into(), ..Scene::default() };
+        scene.argv = vec!["iptables-restore".into(), "/etc/passwd".into()];
+        (scene.namespaces.mount, scene.namespaces.root) =
+            (open("/proc/self/ns/mnt".as_ref()), open(root.path()));
+        let input = Input::of(&scene, &Tool::of(&scene).unwrap()).unwrap();
+        assert_eq!((input.line(1), input.file.as_deref()), ("*nat", None));
     }
 }

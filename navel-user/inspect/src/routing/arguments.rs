@@ -119,6 +119,9 @@ fn unreadable_address(scene: &Scene, command: &Command, word: &str) -> Option<Fa
     let (address, length) =
         word.split_once('/').map_or((word, None), |(address, length)| (address, Some(length)));
     let text = match address.parse::<std::net::IpAddr>() {
+        Ok(_) if length.is_some() && command.value_of("via") == Some(word) => {
+            format!("The gateway {word} has a prefix length.")
+        }
         Ok(address) if length.is_none() || word.parse::<ipnet::IpNet>().is_ok() => {
             let (is, expected) = if address.is_ipv6() { (6, 4) } else { (4, 6) };
             format!("{word} is IPv{is}, but the rest of the command is IPv{expected}.")

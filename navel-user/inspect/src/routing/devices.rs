@@ -65,9 +65,17 @@ fn failed_lookup(scene: &Scene, command: &Command) -> Option<String> {
 
     let went_on = scene.netlink.iter().any(|request| request.sequence > sequence);
     let complaint = command.complaint.to_lowercase();
-    let reported = ["no such device", "not found", "not exist", "find device", "unknown interface", "enodev"]
-        .iter()
-        .any(|phrase| complaint.contains(phrase));
+    let reported = [
+        "no such device",
+        "not found",
+        "not exist",
+        "cannot find",
+        "find device",
+        "unknown interface",
+        "enodev",
+    ]
+    .iter()
+    .any(|phrase| complaint.contains(phrase));
     (reported && !went_on && !name.is_empty()).then_some(name)
 }
 

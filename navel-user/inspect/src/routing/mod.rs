@@ -88,7 +88,7 @@ fn explain_refusal(inquiry: &Inquiry<'_>) -> Option<Fact> {
 }
 
 /// The first few items, for a sentence.
-fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
+pub fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
     const SHOWN: usize = 10;
     let mut items = items.into_iter();
     let shown = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");

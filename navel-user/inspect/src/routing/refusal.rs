@@ -82,8 +82,7 @@ fn was_reported(scene: &Scene, command: &Command, request: &NetlinkRequest) -> b
     if complaint.trim().is_empty() {
         return scene.netlink.last().is_some_and(|last| std::ptr::eq(last, request));
     }
-    let described = std::io::Error::from_raw_os_error(errno).to_string();
-    let description = described.split(" (os error").next().unwrap_or_default();
+    let description = &crate::message::in_words(Errno::from_raw(errno));
     let name = format!("{:?}", Errno::from_raw(errno));
     let mentions = |text: &str| complaint.contains(&text.to_lowercase());
     let from_elsewhere = || {

@@ -180,7 +180,7 @@ impl Tracer {
             (Some(culprit), _) if pid == self.root => self.subject.replace(culprit),
             (Some(culprit), Some(parent)) => parent.children.note_failure(culprit, written.unwrap_or(0)),
             (culprit, parent) => {
-                parent.into_iter().for_each(|parent| parent.children.note_success());
+                parent.into_iter().for_each(|parent| parent.children.note_success(life.born_ns));
                 culprit
             }
         };

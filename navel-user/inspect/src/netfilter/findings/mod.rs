@@ -42,6 +42,7 @@ pub fn reason(attempt: &Attempt) -> Option<Fact> {
         Kind::DropInNat => Some(placement::drop_in_nat(attempt)),
         // In the order in which iptables, and then the kernel, would come upon them.
         Kind::Refused(_) | Kind::Unstated => [
+            values::outside_table,
             names::chain,
             chains::name_taken,
             chains::wrong_kind,

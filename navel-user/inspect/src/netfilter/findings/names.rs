@@ -102,7 +102,10 @@ fn absent_operand(attempt: &Attempt) -> Option<Fact> {
     whereabouts.explain(name, Role::Operand).or_else(|| {
         whereabouts.other.as_ref()?;
         let text = format!("Table {} has no chain {name}, and nor has any other.", attempt.table_name());
-        let fact = Fact::new("netfilter.no-such-chain", text + &whereabouts.remark(name)).with("chain", name);
+        let fact = Fact::new("netfilter.no-such-chain", text + &whereabouts.remark(name))
+            .with("chain", name)
+            .with("adding", attempt.command.action.adds_rule())
+            .with("is_table", TABLES.contains(&name));
         Some(whereabouts.repair(fact, name, Role::Operand, None))
     })
 }

@@ -6,6 +6,7 @@ use super::{names, needs, series};
 use crate::netfilter::attempt::Attempt;
 use crate::netfilter::command::{self, Given};
 use crate::netfilter::extensions::{self, OPTIONS, VERDICTS};
+use crate::netfilter::table::TABLES;
 use crate::netfilter::tool::Family;
 use crate::spelling::nearest;
 
@@ -63,10 +64,17 @@ pub fn unknown(attempt: &Attempt) -> Option<Fact> {
     let text = format!("{option} is an option of {loaders}, which the rule doesn't have.");
     let fact =
         Fact::new("netfilter.option-without-extension", text).with("option", option).with("loader", loaders);
+    // A match with none of its own options, as in `-m conntrack --state`, was meant to be this one.
     let at = given.words.start;
+    let mistaken = command.options.iter().find(|other| {
+        other.name == "-m"
+            && other.words.end == at
+            && other.values.iter().any(|it| it == "state" || it == "conntrack")
+    });
+    let place = mistaken.map_or(at..at, |other| other.words.clone());
     Some(
         attempt
-            .suggest(fact, (!extensions::is_target(owner)).then(|| command.spliced(at..at, &["-m", owner]))),
+            .suggest(fact, (!extensions::is_target(owner)).then(|| command.spliced(place, &["-m", owner]))),
     )
 }
 
@@ -149,7 +157,9 @@ pub fn stray(attempt: &Attempt) -> Option<Fact> {
         return attempt.input.as_ref().map(|_| super::values::no_commit(attempt));
     }
     let words = &command.words;
-    let at = (0..words.len()).find(|&at| words[at] == *word && command.option_at(at).is_none())?;
+    // Navel doesn't know how many values an extension's option takes, so one may have swallowed the word.
+    let places = || (0..words.len()).filter(|&at| words[at] == *word);
+    let at = places().find(|&at| command.option_at(at).is_none()).or_else(|| places().next_back())?;
     let before = |steps: usize| at.checked_sub(steps).map_or("", |at| words[at].as_str());
     let is_long = |name: &str| {
         command::own_options().any(|own| own == name) || OPTIONS.iter().any(|known| known.spelling == name)
@@ -175,6 +185,15 @@ pub fn stray(attempt: &Attempt) -> Option<Fact> {
         && command.option_at(at - 1).is_some_and(|given| given.values == [before(1)])
     {
         (format!("{} has no value, so it took {} for one. Is a variable empty?", before(2), before(1)), None)
+    } else if VERDICTS.contains(&&**word) && command.rule.target().is_none() {
+        (format!("{word} needs -j before it."), Some(command.spliced(at..at, &["-j"])))
+    } else if TABLES.contains(&&**word) && command.table.is_none() && attempt.input.is_none() {
+        (format!("The table {word} needs -t before it."), Some(command.spliced(at..at, &["-t"])))
+    } else if at == 0 && attempt.input.is_some() && word.ends_with("tables") {
+        let text = "A line of a restore holds a command's options, without the program's name.";
+        (text.into(), Some(command.spliced(0..1, &[""; 0])))
+    } else if words[..at].iter().any(|earlier| earlier.starts_with(['“', '„', '‘'])) {
+        ("The quotes before it are typographic ones, which a shell takes for letters.".into(), None)
     } else {
         (format!("No option takes the word {word:?}."), None)
     };

@@ -6,6 +6,7 @@ use nix::errno::Errno;
 use super::{needs, series};
 use crate::netfilter::attempt::Attempt;
 use crate::netfilter::command::{Action, Command};
+use crate::netfilter::complaint::Kind;
 use crate::netfilter::extensions::{self, has_interfaces, title};
 use crate::netfilter::rule::Rule;
 use crate::netfilter::state::Rules;
@@ -33,7 +34,8 @@ pub fn cycle(attempt: &Attempt) -> Option<Fact> {
     let table = refused_table(attempt, &[Errno::ELOOP, Errno::EMLINK], Rules::All)?;
     let Some(way) = table.way_into_cycle() else {
         let text = "There is no cycle, but the jumps would nest deeper than the 16 levels that nft allows.";
-        let is_too_deep = attempt.tool.backend == Backend::Nft && attempt.complaint.allows(Errno::EMLINK);
+        let is_too_deep =
+            attempt.tool.backend == Backend::Nft && attempt.complaint.kind == Kind::Refused(Errno::EMLINK);
         return (is_too_deep && table.shows_all_jumps())
             .then(|| Fact::new("netfilter.nesting-too-deep", text));
     };

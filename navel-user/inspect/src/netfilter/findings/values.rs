@@ -115,6 +115,25 @@ pub fn carriage_return(attempt: &Attempt) -> Option<Fact> {
     Some(attempt.suggest_edit(fact, r"s/\r$//"))
 }
 
+/// The line that a restore stopped at is under no table's heading.
+pub fn outside_table(attempt: &Attempt) -> Option<Fact> {
+    let (input, number) = (attempt.input.as_ref()?, attempt.command.line);
+    if attempt.complaint.kind != Kind::Unstated
+        || input.line(number).is_empty()
+        || input.section(number).is_some()
+    {
+        return None;
+    }
+    let text = if input.line(number).starts_with("Chain ") {
+        "The input is a listing from iptables -L, which can't be loaded."
+    } else if (1..number).any(|at| input.line(at) == "COMMIT") {
+        "The line comes after a COMMIT, which ends its table."
+    } else {
+        "No heading such as *filter comes before the line."
+    };
+    Some(Fact::new("netfilter.outside-table", text))
+}
+
 /// A table's section has no `COMMIT` line, or the legacy backend didn't take one with no line feed for that.
 pub fn no_commit(attempt: &Attempt) -> Fact {
     let line = attempt.command.line;
