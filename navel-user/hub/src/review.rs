@@ -174,9 +174,16 @@ fn traits(profile: &Profile) -> Vec<String> {
     let telling = profile.subject_features().filter(|feature| match feature.kind {
         Kind::Syscall => feature.template.contains(":E"),
         Kind::Message => !feature.detail.is_empty(),
-        _ => intake::is_frame(feature),
+        _ => false,
     });
-    telling.take(MOST_TRAITS).map(|feature| intake::describe(profile, feature)).collect()
+    let frames = profile.subject_features().filter(|feature| intake::is_frame(feature));
+    let frames: Vec<_> = frames.map(|frame| profile.name(frame).replacen("in ", "", 1)).collect();
+    let stack =
+        (!frames.is_empty()).then(|| intake::shortened(&format!("on the stack: {}", frames.join(", "))));
+    stack
+        .into_iter()
+        .chain(telling.take(MOST_TRAITS).map(|feature| intake::describe(profile, feature)))
+        .collect()
 }
 
 /// The learner reads files a few at a time, where profiles in memory would all be unpacked at once.

@@ -40,10 +40,11 @@ fn slow_a_maintainer_labels_retrains_and_reads_the_crash_report() {
     assert_eq!(browser.texts("#unknown a b"), ["importer", MARKUP]);
     assert!(browser.texts("#injected").is_empty());
 
-    browser.follow("#feedback tr:nth-child(3) [value=label]");
+    browser.fill("#feedback tr:nth-child(2) [name=label]", "not a name");
+    browser.follow("#feedback tr:nth-child(2) [value=label]");
     assert!(browser.texts("#problem")[0].contains("can't be a pack or a label"));
     browser.follow("nav a");
-    browser.follow("#feedback tr:nth-child(3) [value=dismiss]");
+    browser.follow("#feedback tr:nth-child(2) [value=dismiss]");
     assert_eq!(browser.texts("#dismissed td:first-child"), ["20"]);
 
     browser.follow("#unknown a");

@@ -1,5 +1,6 @@
 //! `navel pack build` and `calibrate`: from reproducers to profiles, and from profiles to a model.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -149,7 +150,7 @@ fn deviation(workshop: &Workshop, label: &str, profile: &Profile) -> Option<Stri
 
 /// Removes the kept profiles of scripts that have changed or are gone, which would mislead `navel eval`.
 fn forget_outdated(store: &Path, scripts: &[Script]) -> io::Result<()> {
-    let current: Vec<_> = scripts.iter().map(Script::profile_name).collect();
+    let current: HashSet<_> = scripts.iter().map(Script::profile_name).collect();
     for entry in store.read_dir()? {
         let name = entry?.file_name().to_string_lossy().into_owned();
         if Script::is_profile_name(&name) && !current.contains(&name) {

@@ -1,6 +1,6 @@
 //! `navel pack list`: the packs at hand, or the causes of one.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use navel_bundle::Seal;
 use navel_diagnose::Pack;
@@ -8,6 +8,8 @@ use serde::Serialize;
 
 use crate::packs;
 use crate::terminal::{self, BOLD, DIM, safe};
+
+const BUILT_IN: &str = "built in";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,36 +53,51 @@ impl Args {
             return Ok(terminal::json(&serde_json::json!({ "packs": entries }))?);
         }
         let mut out = terminal::stdout();
-        let width = entries.iter().map(|entry| entry.name.len()).max().unwrap_or_default();
-        for Entry { name, description, programs, origin, version, causes, .. } in &entries {
-            let programs = match programs.join(", ") {
-                list if list.is_empty() || list == "*" => "any program".into(),
-                list => list,
-            };
-            let version = version.map(|version| format!("version {version}, ")).unwrap_or_default();
-            let about = format!("{} causes for {programs}; {version}{origin}", causes.len());
-            writeln!(
-                out,
-                "{BOLD}{:width$}{BOLD:#}  {} {DIM}({}){DIM:#}",
-                safe(name),
-                safe(description),
-                safe(&about)
-            )?;
-            let width = causes.iter().map(|cause| cause.name.len()).max().unwrap_or_default();
-            for cause in causes.iter().filter(|_| self.pack.is_some()) {
-                writeln!(out, "  {:width$}  {}", safe(&cause.name), safe(&cause.title))?;
-            }
+        match (&self.pack, &entries[..]) {
+            (Some(_), [entry]) => entry.print_causes(&mut out)?,
+            _ => print_packs(&mut out, &entries)?,
         }
         Ok(out.flush()?)
     }
 }
 
+fn print_packs(out: &mut impl Write, entries: &[Entry]) -> io::Result<()> {
+    let width = entries.iter().map(|entry| entry.name.len()).max().unwrap_or_default();
+    writeln!(out, "{DIM}{:width$}  causes  about{DIM:#}", "pack")?;
+    for entry in entries {
+        let (name, description) = (safe(&entry.name), safe(&entry.description));
+        write!(out, "{BOLD}{name:width$}{BOLD:#}  {:6}  {description}", entry.causes.len())?;
+        if entry.origin != BUILT_IN {
+            write!(out, " {DIM}({}){DIM:#}", safe(&entry.source()))?;
+        }
+        writeln!(out)?;
+    }
+    Ok(())
+}
+
 impl Entry {
+    fn source(&self) -> String {
+        self.version.map(|version| format!("version {version}, ")).unwrap_or_default() + &self.origin
+    }
+
+    fn print_causes(&self, out: &mut impl Write) -> io::Result<()> {
+        let programs = match self.programs.join(", ") {
+            list if list.is_empty() || list == "*" => "any program".into(),
+            list => list,
+        };
+        writeln!(out, "{BOLD}{}{BOLD:#}  {}", safe(&self.name), safe(&self.description))?;
+        writeln!(out, "{DIM}for {}; {}{DIM:#}\n", safe(&programs), safe(&self.source()))?;
+        let width = self.causes.iter().map(|cause| cause.name.len()).max().unwrap_or_default();
+        self.causes
+            .iter()
+            .try_for_each(|it| writeln!(out, "  {:width$}  {}", safe(&it.name), safe(&it.title)))
+    }
+
     fn of(pack: &Pack) -> anyhow::Result<Self> {
         let origin = match (pack.folder(), pack.calibrated_model()) {
             (Some(folder), _) => folder.display().to_string(),
             (None, Some(_)) => "built in, calibrated".into(),
-            (None, None) => "built in".into(),
+            (None, None) => BUILT_IN.into(),
         };
         let seal = pack.folder().and_then(|folder| Seal::read(folder).ok());
         let causes = pack.manifest()?.causes.into_iter();
