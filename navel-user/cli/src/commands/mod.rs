@@ -39,7 +39,7 @@ pub enum Command {
     Record(record::Args),
     /// Explain your last failure, or say what a live process waits for
     Why(why::Args),
-    /// Watch a running service
+    /// Show what a running service calls, and what fails, as it happens
     Top(top::Args),
     /// Name the cause of a recorded failure
     Diagnose(diagnose::Args),
@@ -61,7 +61,7 @@ pub enum Command {
     Pack(pack::Args),
     /// Collect a team's failures, and hand out packs
     Hub(hub::Args),
-    /// Watch programs and units for good, and keep their failures for `navel why`
+    /// Watch programs and units all the time, and keep their failures for `navel why`
     Monitor(monitor::Args),
     /// Profile each test of a suite, and group the failures by cause
     Suite(suite::Args),
@@ -69,7 +69,7 @@ pub enum Command {
     Crashes(crashes::Args),
     /// Say what this kernel and these privileges allow
     Doctor(doctor::Args),
-    /// Write the man pages
+    /// Write the man pages, or print the reference
     Manual(manual::Manual),
     /// Print the completions for a shell
     Completions(manual::Completions),
