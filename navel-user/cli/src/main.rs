@@ -5,6 +5,7 @@ mod folders;
 mod journal;
 mod last;
 mod name_service;
+mod output;
 mod packs;
 mod page;
 mod progress;
@@ -21,9 +22,17 @@ use clap::Parser;
 
 use commands::Command;
 
+const EXAMPLES: &str = "\
+Examples:
+  navel run -- make install                    a command that fails
+  navel why -p 1234                            a process that is stuck
+  navel top -p 1234                            a service that is slow
+  navel suite -o report -- cargo test          a suite with many failures
+  navel record -o run.navel -- gzip -k notes   a profile, for `navel show run.navel`";
+
 /// Tells you why a program failed.
 #[derive(Parser)]
-#[command(name = "navel", version, max_term_width = 100)]
+#[command(name = "navel", version, max_term_width = 100, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

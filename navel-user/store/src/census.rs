@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::io;
 use std::path::Path;
 
 use navel_profile::Census;
@@ -23,7 +24,9 @@ pub fn read_counts(path: &Path) -> Result<Censuses, Error> {
         entries.filter_entry(|it| it.depth() == 0 || !is_sparks_note(it.file_name().as_encoded_bytes()))
     {
         let unusable = |error| Error::Folder { path: path.into(), error };
-        let entry = entry.map_err(|error| unusable(error.into()))?;
+        let entry = entry.map_err(|error| {
+            unusable(error.into_io_error().unwrap_or_else(|| io::Error::other("it links to itself")))
+        })?;
         if entry.file_type().is_file() {
             let table = ParquetReader::new(File::open(entry.path()).map_err(unusable)?).finish();
             let added = table.and_then(|table| add(&mut censuses, &table));

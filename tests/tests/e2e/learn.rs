@@ -108,6 +108,13 @@ fn diff_names_what_only_the_bad_runs_do() {
     assert_eq!(diff("file.navel")["features"][0]["name"], "openat:ENOTDIR");
     assert_eq!(diff("schema.navel")["features"][0]["name"], "reject_schema");
     assert!(scratch.read("diff.html").contains("function reject_schema"));
+
+    scratch
+        .sh("navel diff --good runs --bad file.navel --html file.navel")
+        .exits(1)
+        .complains("would be lost");
+    scratch.navel(&["show", "file.navel"]).succeeds();
+    scratch.navel(&["cluster", "runs", "--kinds", "pp"]).exits(1).complains("none of \"pp\"");
 }
 
 #[test]

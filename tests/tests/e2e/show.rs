@@ -206,7 +206,7 @@ fn folds_stacks_by_time_or_by_calls() {
 #[test]
 fn export_never_replaces_its_input() {
     let scratch = scratch_with(&profile());
-    scratch.sh("navel export p.navel --format html -o ./p.navel").exits(1).complains("the profile itself");
+    scratch.sh("navel export p.navel --format html -o ./p.navel").exits(1).complains("is a profile");
     assert_eq!(Profile::read(&scratch.path("p.navel")).unwrap(), profile());
 }
 

@@ -95,11 +95,11 @@ fn print(clustering: &Clustering) -> io::Result<()> {
             if size > names.len() { format!(" and {} more", size - names.len()) } else { String::new() };
         writeln!(out, "  {DIM}{}{more}{DIM:#}\n", safe(&names.join(", ")))?;
     }
-    writeln!(
-        out,
-        "Silhouette {:.2} (above 0.5 the groups are distinct; near 0 they overlap)",
-        clustering.silhouette
-    )?;
+    if let Clustering { silhouette, groups } = clustering
+        && groups.len() > 1
+    {
+        writeln!(out, "Silhouette {silhouette:.2} (above 0.5 the groups are distinct; near 0 they overlap)")?;
+    }
     wording.footnote(&mut out)?;
     out.flush()
 }

@@ -8,10 +8,10 @@ use anyhow::bail;
 use navel_learn::{DataSet, Model, Options};
 use navel_profile::Kinds;
 
-use crate::progress;
 use crate::terminal::{self, BOLD, safe};
 use crate::view::Wording;
 use crate::view::figures::number;
+use crate::{output, progress};
 
 /// With fewer runs of a cause than this, accidents of the input pass for evidence.
 const FEW_RUNS: usize = 5;
@@ -57,7 +57,7 @@ impl Args {
         let (mut data, options) = self.lesson.load()?;
         let ruled_out = self.counts.map(|counts| consult(&mut data, &counts, self.pack)).transpose()?;
         let model = progress::timed("Growing trees", || navel_learn::train(&data, &options))?;
-        model.write(&self.output)?;
+        output::write(&self.output, model.to_json().as_bytes())?;
         for label in model.labels().filter(|label| data.runs_of(label) < FEW_RUNS) {
             terminal::warn(&format!(
                 "{label:?} has fewer than {FEW_RUNS} runs: record more, on varied input"

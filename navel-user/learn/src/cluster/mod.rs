@@ -48,6 +48,10 @@ pub struct Mark {
 
 /// Cuts the runs into at most `groups` groups, or into as many as suits them best. Labels play no part.
 pub fn cluster(table: &Table, kinds: Kinds, groups: Option<usize>) -> Result<Clustering, Error> {
+    let recorded = table.runs.iter().fold(Kinds::default(), |all, run| all.union(run.observed()));
+    if recorded.intersection(kinds).is_empty() {
+        return Err(Error::NoKinds { wanted: kinds, recorded });
+    }
     let traits = vectors::traits(table, kinds);
     // The table is in order of label, which must not steer the random choices.
     let mut order: Vec<usize> = (0..table.runs.len()).collect();

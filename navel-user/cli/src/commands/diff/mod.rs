@@ -2,18 +2,17 @@
 
 mod report;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
 use minijinja::context;
-use navel_profile::{Kinds, Profile, write_atomically};
+use navel_profile::{Kinds, Profile};
 use rayon::prelude::*;
 
 use crate::page::{self, FlameGraph};
-use crate::terminal;
+use crate::{output, terminal};
 use report::Report;
 
 #[derive(clap::Args)]
@@ -64,8 +63,7 @@ impl Args {
         if let Some(path) = &self.html {
             let (report, flame) = (Report::of(&comparison), FlameGraph::differential(&good, &bad));
             let page = page::render(include_str!("diff.html"), context! { report, flame })?;
-            write_atomically(path, |out| out.write_all(page.as_bytes()))
-                .with_context(|| format!("can't write {}", path.display()))?;
+            output::write(path, page.as_bytes())?;
         }
         if self.json {
             terminal::json(&Report::of(&comparison))?;

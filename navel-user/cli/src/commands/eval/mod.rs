@@ -7,12 +7,10 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
 use navel_learn::Plan;
-use navel_profile::write_atomically;
 
 use super::train::Lesson;
-use crate::{progress, terminal};
+use crate::{output, progress, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,8 +46,7 @@ impl Args {
         if let Some(path) = &self.html {
             let model = navel_learn::train(&data, &options)?;
             let page = html::render(&self.lesson.folder, &evaluation, &model)?;
-            write_atomically(path, |out| out.write_all(page.as_bytes()))
-                .with_context(|| format!("can't write {}", path.display()))?;
+            output::write(path, page.as_bytes())?;
         }
         if self.json {
             terminal::json(&evaluation)?;

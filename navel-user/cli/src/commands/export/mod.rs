@@ -8,11 +8,11 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
-use navel_profile::{Kind, write_atomically};
+use anyhow::{Result, ensure};
+use navel_profile::Kind;
 
-use crate::terminal;
 use crate::view::{Measure, Scope, Stacks};
+use crate::{output, terminal};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -77,11 +77,6 @@ impl Args {
             out.write_all(bytes)?;
             return Ok(out.flush()?);
         }
-        let output = self.output.display();
-        let same =
-            self.output.canonicalize().is_ok_and(|path| self.scope.file.canonicalize().ok() == Some(path));
-        ensure!(!same, "{output} is the profile itself: name another file with -o");
-        write_atomically(&self.output, |out| out.write_all(bytes))
-            .with_context(|| format!("can't write {output}"))
+        output::write(&self.output, bytes)
     }
 }
