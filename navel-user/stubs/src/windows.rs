@@ -170,27 +170,28 @@ impl<'a> Windows<'a> {
                 last = self.graph.after(last).filter(is_closed)?;
             }
             let run: Vec<usize> = (first..=last).filter(|index| !self.moved[*index]).collect();
-            (self.reaches(door, island) && !run.is_empty()).then_some(run)
+            (self.reach(door).contains(&island) && !run.is_empty()).then_some(run)
         };
         let near = door.saturating_sub(i8::MAX as usize)..code.len().min(door + i8::MAX as usize);
         self.take_cheapest(near.filter_map(run_from).collect())
     }
 
-    /// Whether a short jump at `door` gets to `address`.
-    fn reaches(&self, door: usize, address: u64) -> bool {
-        i8::try_from(address.wrapping_sub(self.graph.code[door].address + SHORT_JUMP_BYTES) as i64).is_ok()
+    /// Where a short jump at `door` can get to.
+    fn reach(&self, door: usize) -> Range<u64> {
+        let next = self.graph.code[door].address + SHORT_JUMP_BYTES;
+        next.saturating_add_signed(i8::MIN.into())..next + i8::MAX as u64 + 1
     }
 
     /// All the doors, or the first for which there is no room.
     fn doors(&self) -> Result<Vec<Door>, usize> {
         let doors = (0..self.moved.len()).filter(|index| self.is_door(*index));
         let doors: Vec<(usize, u64)> = doors.map(|door| (door, self.room(door).0)).collect();
-        let mut used: Vec<Range<u64>> = Vec::new();
-        let mut spare = Vec::new();
+        // The end of each jump, by its start.
+        let (mut used, mut spare) = (BTreeMap::new(), Vec::new());
         if doors.iter().any(|(_, room)| *room < JUMP_BYTES) {
             used.extend(doors.iter().map(|(door, room)| {
                 let start = self.graph.code[*door].address;
-                start..start + if *room < JUMP_BYTES { SHORT_JUMP_BYTES } else { JUMP_BYTES }
+                (start, start + if *room < JUMP_BYTES { SHORT_JUMP_BYTES } else { JUMP_BYTES })
             }));
             spare = self.spare_bytes();
         }
@@ -198,21 +199,21 @@ impl<'a> Windows<'a> {
             if room >= JUMP_BYTES {
                 return Ok(Door { instruction, island: None });
             }
-            let mut places = spare
-                .iter()
-                .flat_map(|bytes: &Range<u64>| bytes.start..bytes.end.saturating_sub(JUMP_BYTES - 1));
-            let fits = |at: &u64| {
-                self.reaches(instruction, *at)
-                    && used.iter().all(|taken| taken.end <= *at || at + JUMP_BYTES <= taken.start)
-            };
-            let island = places.find(fits).filter(|_| room >= SHORT_JUMP_BYTES).ok_or(instruction)?;
-            used.push(island..island + JUMP_BYTES);
+            let reach = self.reach(instruction);
+            let near = &spare[spare.partition_point(|bytes: &Range<u64>| bytes.end <= reach.start)..];
+            let mut places = near.iter().take_while(|bytes| bytes.start < reach.end).flat_map(|bytes| {
+                bytes.start.max(reach.start)..bytes.end.saturating_sub(JUMP_BYTES - 1).min(reach.end)
+            });
+            let is_free =
+                |at: &u64| used.range(..at + JUMP_BYTES).next_back().is_none_or(|(_, end)| end <= at);
+            let island = places.find(is_free).filter(|_| room >= SHORT_JUMP_BYTES).ok_or(instruction)?;
+            used.insert(island, island + JUMP_BYTES);
             Ok(Door { instruction, island: Some(island) })
         };
         doors.into_iter().map(place).collect()
     }
 
-    /// Every stretch of bytes, in or just after the function, that is idle or has moved.
+    /// Every stretch of bytes, in or just after the function, that is idle or has moved, by address.
     fn spare_bytes(&self) -> Vec<Range<u64>> {
         let mut stretches: Vec<Range<u64>> = Vec::new();
         for (index, instruction) in self.graph.code.iter().enumerate() {
@@ -225,6 +226,7 @@ impl<'a> Windows<'a> {
                 }
             }
         }
+        stretches.sort_unstable_by_key(|bytes| (bytes.start, bytes.end));
         stretches
     }
 }

@@ -178,3 +178,21 @@ fn symbols_that_another_user_left_beside_a_program_are_ignored() {
     std::os::unix::fs::chown(folder.path().join("symbols"), Some(1), None).unwrap();
     assert!(!knows_main());
 }
+
+#[test]
+fn each_of_very_many_short_sites_gets_an_island() {
+    const REPEATS: usize = 30_000;
+    let body = format!(
+        ".rept {REPEATS}; call *%rax; jz 1f; call *%rbx; jmp 1f; .fill 8, 1, 0x90; 1:; .endr; .fill 4, 1, 0x90; ret"
+    );
+    let source = format!(
+        ".globl _start; .type _start, @function; _start: .fill 5, 1, 0x90; {body}; .size _start, . - _start"
+    );
+    let program = make(&format!("echo '{source}' | gcc -xassembler -nostdlib -static - -o made"));
+    let binary = open(&file_of(&program)).unwrap();
+    let wanted = Wanted { paths: true, ..Wanted::default() };
+    let (plan, image) =
+        Image::make(&binary, &[0], wanted, Style { retirable: false, timed: false, counting: false });
+    assert!(plan.functions[0].paths.is_some());
+    assert!(image.bypassing(&binary, &binary.analysis.functions[0], true, 0)[0].len() > REPEATS);
+}
