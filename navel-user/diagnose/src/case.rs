@@ -161,7 +161,7 @@ impl<'a> Case<'a> {
         let mut evidence = self.evidence(&facts);
         // Of a script's many commands, this says which one failed.
         if pack.is_some_and(|pack| pack.head.show_command) && self.program() != self.profile.header.program {
-            let words = values.text("{{ argv }}").ok();
+            let words = values.command("{{ argv }}");
             evidence.splice(..0, words.map(|words| Evidence::new(EvidenceKind::Command, words)));
         }
         let voted =

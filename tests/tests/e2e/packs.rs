@@ -169,6 +169,14 @@ fn the_users_pack_wins_and_a_broken_one_spoils_nothing() {
 }
 
 #[test]
+fn root_takes_no_packs_by_way_of_another_users_link() {
+    let script = "mkdir -p real/navel/packs; cp -r cats real/navel/packs; ln -s real link
+        XDG_DATA_HOME=$PWD/link navel pack list cats
+        chown -h nobody link; XDG_DATA_HOME=$PWD/link navel pack list | grep -c '^cats' || true";
+    assert!(with_pack(&[]).sh(script).succeeds().stdout.ends_with("is not there\n0\n"));
+}
+
+#[test]
 fn mistakes_in_a_pack_are_named() {
     let scratch = with_pack(&[("no-fiel/a.sh", "traced cat nothing")]);
     scratch.navel(&["pack", "build", "dogs"]).exits(1).complains("no pack named \"dogs\"");
@@ -177,6 +185,7 @@ fn mistakes_in_a_pack_are_named() {
     scratch.navel(&["pack", "new", "cats", "--program", "cat"]).exits(1).complains("not empty");
     scratch.write("cats/pack.toml", MANIFEST.replace("fix =", "fixx ="));
     scratch.navel(&["pack", "build", "cats"]).exits(1).complains("fixx");
+    scratch.sh("truncate -s 65M cats/pack.toml; navel pack list cats").exits(1).complains("up to 64 MiB");
 }
 
 #[test]

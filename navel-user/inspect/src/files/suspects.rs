@@ -128,6 +128,7 @@ impl Suspect<'_> {
     /// the message says where that was.
     fn relocate(&mut self, lines: &[Line<'_>], aliases: &[Alias<'_>]) {
         let given = self.attempt.given.to_string_lossy();
+        let given = given.trim_start_matches("./");
         if !matches!(self.errno, Errno::EACCES | Errno::EROFS | Errno::ENOSPC | Errno::EDQUOT)
             || given.contains('/')
         {

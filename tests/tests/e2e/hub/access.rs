@@ -141,6 +141,13 @@ fn bad_uploads_are_refused_for_good_and_leave_nothing() {
 }
 
 #[test]
+fn tokens_that_are_issued_at_once_are_all_kept() {
+    let scratch = Scratch::new();
+    scratch.sh("for n in $(seq 12); do navel hub token t$n --tokens tokens.toml & done; wait").succeeds();
+    assert_eq!(scratch.read("tokens.toml").matches("[[token]]").count(), 12);
+}
+
+#[test]
 fn a_sender_over_the_rate_is_told_to_wait() {
     let scratch = Scratch::new();
     let hub = Hub::start(&scratch, scratch.command("navel"), &["--store", "store", "--rate", "1"]);
