@@ -75,7 +75,9 @@ impl Process {
         }
         self.lanes.open.push(lane);
         self.lanes.open.iter().for_each(|lane| lane.counts(&self.fold).spent.1 = 0);
+        // A thread that was summoned for these probes would wait for ever, now that they stay.
         self.retired.clear();
+        self.doors().for_each(|door| door.dismiss());
         std::mem::take(&mut self.lanes.off)
     }
 
