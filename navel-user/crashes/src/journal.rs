@@ -1,8 +1,8 @@
 //! The events that this machine has recorded or imported, as files of JSON Lines.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
@@ -46,7 +46,8 @@ impl Journal {
         let path = self.folder.join(IMPORTED);
         let file =
             self.open(&path).and_then(|file| file.lock().map(|()| file)).map_err(Error::writing(&path))?;
-        let mut known: FxHashSet<u128> = self.events()?.iter().map(Event::fingerprint).collect();
+        let mut known = FxHashSet::default();
+        self.visit(|event| _ = known.insert(event.fingerprint()))?;
         let new: Vec<&Event> = events.iter().filter(|event| known.insert(event.fingerprint())).collect();
         let written = new.chunks(1024).try_for_each(|some| append(&file, some.iter().copied()));
         written.and_then(|()| file.sync_data()).map_err(Error::writing(&path))?;
@@ -65,16 +66,24 @@ impl Journal {
     /// All its events, less any line that a full disk cut short.
     pub fn events(&self) -> Result<Vec<Event>, Error> {
         let mut events = Vec::new();
-        for path in self.files() {
-            let text = fs::read_to_string(&path).map_err(Error::reading(&path))?;
-            events.extend(text.lines().filter_map(|line| serde_json::from_str::<Event>(line).ok()));
-        }
+        self.visit(|event| events.push(event))?;
         Ok(events)
+    }
+
+    fn visit(&self, mut visitor: impl FnMut(Event)) -> Result<(), Error> {
+        for path in self.files() {
+            for line in BufReader::new(File::open(&path).map_err(Error::reading(&path))?).split(b'\n') {
+                serde_json::from_slice(&line.map_err(Error::reading(&path))?)
+                    .into_iter()
+                    .for_each(&mut visitor);
+            }
+        }
+        Ok(())
     }
 
     fn open(&self, path: &Path) -> io::Result<File> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-        File::options().read(true).append(true).create(true).open(path)
+        File::options().read(true).append(true).create(true).mode(0o600).open(path)
     }
 }
 

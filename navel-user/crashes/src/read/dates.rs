@@ -25,6 +25,31 @@ const FILLERS: [&str; 17] = [
     "mon", "tue", "wed", "thu", "fri", "sat", "sun", "t", "at", "utc", "gmt", "z", "st", "nd", "rd", "th",
     "of",
 ];
+/// Common zones, with their hours east of Greenwich. CST, IST and BST are left out: each has several usual meanings.
+const ZONES: [(&str, i8); 22] = [
+    ("wet", 0),
+    ("west", 1),
+    ("cet", 1),
+    ("cest", 2),
+    ("eet", 2),
+    ("eest", 3),
+    ("msk", 3),
+    ("sast", 2),
+    ("hkt", 8),
+    ("jst", 9),
+    ("kst", 9),
+    ("aest", 10),
+    ("aedt", 11),
+    ("nzst", 12),
+    ("nzdt", 13),
+    ("est", -5),
+    ("edt", -4),
+    ("cdt", -5),
+    ("mst", -7),
+    ("mdt", -6),
+    ("pst", -8),
+    ("pdt", -7),
+];
 /// The day of 1970-01-01 in a spreadsheet's count.
 const SPREADSHEET_EPOCH: f64 = 25_569.0;
 
@@ -104,7 +129,10 @@ fn from_number(text: &str) -> Option<Timestamp> {
 fn from_words(text: &str) -> Option<When> {
     let lower = text.to_lowercase();
     let (time, offset) =
-        CLOCK.captures(&lower).map_or(Some((Time::midnight(), Offset::UTC)), |found| clock(&found))?;
+        CLOCK.captures(&lower).map_or(Some((Time::midnight(), None)), |found| clock(&found))?;
+    let zone = |word: &str| Offset::from_hours(ZONES.iter().find(|(name, _)| *name == word)?.1).ok();
+    let offset =
+        offset.or_else(|| PART.find_iter(&lower).find_map(|part| zone(part.as_str()))).unwrap_or(Offset::UTC);
     let at = |year: &str, month: i8, day: &str| {
         let year = match (year.len(), year.parse::<i16>().ok()?) {
             (4, year) => year,
@@ -120,7 +148,7 @@ fn from_words(text: &str) -> Option<When> {
             numbers.push(part);
         } else if let Some(index) = MONTHS.iter().position(|name| part.len() > 2 && name.starts_with(part)) {
             month = Some(index as i8 + 1);
-        } else if !FILLERS.contains(&part) && !part.ends_with("day") {
+        } else if !FILLERS.contains(&part) && !part.ends_with("day") && zone(part).is_none() {
             return None;
         }
     }
@@ -139,7 +167,7 @@ fn from_words(text: &str) -> Option<When> {
     }
 }
 
-fn clock(found: &Captures) -> Option<(Time, Offset)> {
+fn clock(found: &Captures) -> Option<(Time, Option<Offset>)> {
     let text = |group| found.get(group).map(|part| part.as_str());
     let number = |group| text(group).map_or(Some(0), |digits| digits.parse::<i8>().ok());
     let hour = match text(5) {
@@ -151,7 +179,7 @@ fn clock(found: &Captures) -> Option<(Time, Offset)> {
         (i32::from(number(7)?) * 60 + i32::from(number(8)?)) * if text(6) == Some("-") { -60 } else { 60 };
     Some((
         Time::new(hour, number(2)?, number(3)?, fraction.subsec_nanos()).ok()?,
-        Offset::from_seconds(east).ok()?,
+        text(6).map(|_| Offset::from_seconds(east)).transpose().ok()?,
     ))
 }
 
@@ -170,6 +198,8 @@ mod tests {
             "Tue, 13 Feb 2024 08:30:00 -0500",
             "Tue 2024-02-13 13:30:00 UTC",
             "February 13th, 2024 at 1:30 p.m.",
+            "Tue 2024-02-13 14:30:00 CET",
+            "Tue Feb 13 05:30:00 PST 2024",
             "13-Feb-24 13:30",
             "13.02.2024 13:30",
             "2/13/24 13:30",

@@ -27,6 +27,10 @@ use text::Text;
 
 /// The most events in one reading.
 pub const MAX_EVENTS: usize = 5_000_000;
+/// The most text that one file's rows of totals may stand for, since each crash gets a copy of its row.
+const MAX_COPIED_BYTES: usize = 512 << 20;
+/// Further problems are only counted.
+const MAX_PROBLEMS: usize = 1000;
 
 /// Something in a file that was left out.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,7 +52,9 @@ pub struct Reader {
     date_order: Option<DateOrder>,
     names_by_place: bool,
     pub events: Vec<Event>,
+    /// The first of them.
     pub problems: Vec<Problem>,
+    pub problem_count: usize,
     /// How many events had been read before.
     pub repeats: usize,
     seen: FxHashSet<u128>,
@@ -76,6 +82,10 @@ struct Batch<'a> {
     pools: &'a mut Pools,
     entries: Vec<Entry>,
     problems: Vec<Problem>,
+    problem_count: usize,
+    copied_bytes: usize,
+    /// The first row of totals that there was no room for.
+    overflow: Option<usize>,
     /// The order of dates that the format itself has.
     usual_order: Option<DateOrder>,
 }
@@ -88,10 +98,14 @@ struct Entry {
 
 impl Batch<'_> {
     fn problem(&mut self, line: usize, text: impl Into<String>) {
-        self.problems.push(Problem { path: self.path.into(), line, text: text.into() });
+        self.problem_count += 1;
+        if self.problems.len() < MAX_PROBLEMS {
+            self.problems.push(Problem { path: self.path.into(), line, text: text.into() });
+        }
     }
 
     fn push(&mut self, line: usize, mut event: Event, when: Option<When>) {
+        event.stack.truncate(backtrace::MAX_FRAMES);
         for frame in &mut event.stack {
             let Frame { function, library, file, .. } = Arc::make_mut(frame);
             [function, library, file]
@@ -117,7 +131,6 @@ impl Batch<'_> {
             (false, false) => self.usual_order,
             (true, true) => None,
         });
-        let has_stacks = self.entries.iter().any(|entry| !entry.event.stack.is_empty());
         let mut faults = Vec::new();
         self.entries.retain_mut(|Entry { line, event, when }| {
             match when.take().map(|when| when.settle(order)).transpose() {
@@ -126,18 +139,17 @@ impl Batch<'_> {
                     true
                 }
                 Err(text) => {
-                    faults.push(Problem { path: self.path.into(), line: *line, text });
+                    faults.push((*line, text));
                     // A stack can be grouped without its time.
-                    has_stacks
+                    !event.stack.is_empty()
                 }
             }
         });
-        match faults.first() {
-            Some(first) if has_stacks => {
-                self.problem(first.line, format!("{}; such times are left out", first.text))
+        for (line, text) in faults {
+            if order.is_none() {
+                return Err(Error::Input(Problem { path: self.path.into(), line, text }));
             }
-            Some(first) if order.is_none() => return Err(Error::Input(first.clone())),
-            _ => self.problems.append(&mut faults),
+            self.problem(line, text);
         }
         Ok(())
     }
@@ -159,6 +171,9 @@ impl Reader {
             pools: &mut self.pools,
             entries: Vec::new(),
             problems: Vec::new(),
+            problem_count: 0,
+            copied_bytes: 0,
+            overflow: None,
             usual_order: None,
         };
         let head = text.head().to_owned();
@@ -179,13 +194,21 @@ impl Reader {
         if let Some(line) = text.first_damaged_line {
             batch.problem(line, "this is not UTF-8, so some letters are lost; save the file as UTF-8");
         }
+        if let Some(line) = batch.overflow {
+            let megabytes = MAX_COPIED_BYTES >> 20;
+            let text = format!(
+                "these totals stand for more than {MAX_EVENTS} crashes, or {megabytes} MB of reports"
+            );
+            return Err(Error::Input(Problem { path: path.into(), line, text }));
+        }
         batch.settle_dates(self.date_order)?;
-        let Batch { entries, mut problems, .. } = batch;
+        let Batch { entries, mut problems, problem_count, .. } = batch;
         if self.events.len() + entries.len() > MAX_EVENTS {
             return Err(Error::Limit(format!("Navel reads at most {MAX_EVENTS} events at a time")));
         }
         problems.sort_by_key(|problem| problem.line);
-        self.problems.append(&mut problems);
+        self.problems.extend(problems.into_iter().take(MAX_PROBLEMS - self.problems.len()));
+        self.problem_count += problem_count;
         self.keep_new(path, entries);
         Ok(())
     }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use strum::{EnumCount, EnumString};
 
 use super::dates::When;
-use super::{Batch, MAX_EVENTS, backtrace, values};
+use super::{Batch, MAX_COPIED_BYTES, MAX_EVENTS, backtrace, values};
 use crate::{Event, Kind, Library, file_name};
 
 /// What people write for a value that they lack.
@@ -195,13 +195,7 @@ impl Batch<'_> {
         }
         let has_stack = record.get(Column::Stack).is_some();
         let (when, used_ms) = (record.when(), record.used_ms());
-        let count = record.get(Column::Count).filter(|_| !has_stack).map(|text| {
-            text.parse::<usize>()
-                .ok()
-                .filter(|n| *n <= MAX_EVENTS)
-                .ok_or(format!("{text:?} is not a count of crashes"))
-        });
-        let count = count.transpose();
+        let count = record.get(Column::Count).filter(|_| !has_stack).map(values::count).transpose();
         if let Some(fault) = when.as_ref().err().or(used_ms.as_ref().err()).or(count.as_ref().err()) {
             if !has_stack {
                 return self.problem(line, fault);
@@ -214,6 +208,12 @@ impl Batch<'_> {
         }
         let Ok(Some(count)) = count else { return self.push(line, event, when) };
         // A row of totals: so many crashes, in so much use.
+        let text: usize = record.fields.iter().flatten().map(|(_, value)| value.len()).sum();
+        self.copied_bytes = self.copied_bytes.saturating_add(count.saturating_mul(text));
+        if count > MAX_EVENTS.saturating_sub(self.entries.len()) || self.copied_bytes > MAX_COPIED_BYTES {
+            self.overflow.get_or_insert(line);
+            return;
+        }
         let id = event.id.take();
         if let Some(used_ms) = event.used_ms.take() {
             let libraries =
@@ -225,7 +225,7 @@ impl Batch<'_> {
                 when.clone(),
             );
         }
-        for copy in (1..=count).take(MAX_EVENTS + 1 - self.entries.len()) {
+        for copy in 1..=count {
             let id = id.as_ref().map(|id| if copy == 1 { id.clone() } else { format!("{id}-{copy}") });
             self.push(line, Event { id, ..event.clone() }, when.clone());
         }

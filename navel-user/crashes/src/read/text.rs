@@ -21,14 +21,32 @@ pub struct Text {
     pub first_damaged_line: Option<usize>,
 }
 
+/// A file whose lines end in a bare carriage return, as Excel for the Mac can save it.
+struct ReturnsAsFeeds<R>(R);
+
+impl<R: Read> Read for ReturnsAsFeeds<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|length| end_with_feeds(&mut buffer[..*length]))
+    }
+}
+
+fn end_with_feeds(bytes: &mut [u8]) {
+    bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+}
+
 impl Text {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(if path == "-" { Path::new("/dev/stdin") } else { path })?;
         let mut rest = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
         let mut head = Vec::new();
         rest.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
-        if head.trim_ascii().contains(&b'\r') && !head.contains(&b'\n') {
-            return Err(io::Error::other("its lines end in a bare carriage return; save it with LF or CRLF"));
+        let first_end = head.iter().position(|byte| b"\r\n".contains(byte)).map(|at| &head[at..]);
+        let mut rest: Box<dyn Read> = Box::new(rest);
+        if matches!(first_end, Some([b'\r', next, ..]) if *next != b'\n')
+            && !head.windows(2).any(|pair| pair == b"\r\n")
+        {
+            end_with_feeds(&mut head);
+            rest = Box::new(ReturnsAsFeeds(rest));
         }
         Ok(Self {
             head: String::from_utf8_lossy(&head).into(),

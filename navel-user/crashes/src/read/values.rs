@@ -47,6 +47,22 @@ pub fn milliseconds(text: &str, unit: f64) -> Result<u64, String> {
     millis.map(|millis| millis.round() as u64).ok_or_else(|| format!("{text:?} is not a duration"))
 }
 
+/// A whole number, as in `1250`, `1,250`, `1.250`, `1 250` or `1250.0`. Being whole, it has only one reading.
+pub fn count(text: &str) -> Result<usize, String> {
+    let whole = [".0", ".00", ",0", ",00"].iter().find_map(|zeros| text.strip_suffix(zeros)).unwrap_or(text);
+    let groups: Vec<&str> = whole.split(|c: char| c.is_whitespace() || ",.'’".contains(c)).collect();
+    let is_grouped = groups.len() == 1
+        || (1..=3).contains(&groups[0].len())
+            && !whole.starts_with('0')
+            && groups[1..].iter().all(|it| it.len() == 3);
+    groups
+        .concat()
+        .parse()
+        .ok()
+        .filter(|_| is_grouped)
+        .ok_or_else(|| format!("{text:?} is not a count of crashes"))
+}
+
 /// A list of files, or of names each with a version: `libz.so.1.3; ssl=3.0.2; png 1.6`.
 pub fn libraries(list: Option<&str>) -> Vec<Arc<Library>> {
     let list = list.unwrap_or_default();

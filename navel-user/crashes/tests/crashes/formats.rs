@@ -48,6 +48,48 @@ fn files_as_windows_and_spreadsheets_save_them_read_the_same() {
     assert_eq!(events(copied), sample("editor.crash").events);
     let saved = "\u{feff}Crashes in May;;\r\n;;\r\n APP ;Date;Hours\r\n\r\nmail;13.05.2024;1,5\r\n;;\r\n";
     assert_eq!(events(saved), events("app,time,seconds\nmail,2024-05-13,5400"));
+    let rows = ["app,stack", "a,\"#0 f ()\n#1 g ()\"", "b,#0 h ()"];
+    assert_eq!(events(rows.join("\r")), events(rows.join("\n")));
+}
+
+#[test]
+fn coredumpctls_text_gives_the_same_event_on_a_later_day() {
+    let info = "           PID: 812 (editor)
+        Signal: 11 (SEGV)
+     Timestamp: Wed 2024-05-01 11:30:00 CEST (2h 5min ago)
+    Executable: /usr/bin/editor
+      Hostname: web-1
+       Message: Process 812 (editor) of user 1000 dumped core.
+
+                Stack trace of thread 812:
+                #0  0x00007f2b8c0a9e2c inflate (libz.so.1 + 0x8e2c)
+";
+    assert_eq!(
+        briefs(&events(info)),
+        ["Crash | 2024-05-01T09:30:00Z | web-1 | editor | libz.so | SIGSEGV | [inflate]"]
+    );
+    assert_eq!(events(info), events(info.replace("2h 5min", "3 days")));
+}
+
+#[test]
+fn a_count_is_read_however_its_digits_are_grouped() {
+    for count in ["1250", "1,250", "1.250", "1\u{202f}250", "1250.0", "1.250,00"] {
+        assert_eq!(events(format!("app;crashes\na;{count}")).len(), 1250, "{count}");
+    }
+    for count in ["12.5", "0.250", "1,25", "-3"] {
+        let reader = read_with(Reader::default(), format!("app;crashes\na;{count}")).unwrap();
+        assert_eq!((reader.events.len(), reader.problems.len()), (0, 1), "{count}");
+    }
+}
+
+#[test]
+fn a_small_file_cannot_ask_for_much_memory() {
+    for row in ["a,5000001".into(), format!("{},1000000", "a".repeat(10_000))] {
+        let refusal = read_with(Reader::default(), format!("app,crashes\n{row}")).err().unwrap().to_string();
+        assert!(refusal.contains(":2: these totals stand for more than"), "{refusal}");
+    }
+    let reader = read_with(Reader::default(), format!("app,crashes\n{}", "x\n".repeat(3000))).unwrap();
+    assert_eq!((reader.problems.len(), reader.problem_count), (1000, 3000));
 }
 
 #[test]
@@ -87,11 +129,19 @@ fn a_doubtful_date_is_settled_by_the_file_or_refused() {
 }
 
 #[test]
+fn a_doubtful_date_is_refused_beside_a_stack_too() {
+    let line = r##"{"id":7,"stack":"#0 f ()","date":"01/02/2024"}"##;
+    let refusal = read_with(Reader::default(), line).err().unwrap().to_string();
+    assert!(refusal.contains(":1: \"01/02/2024\"") && refusal.contains("--date-order"), "{refusal}");
+    let reader = read_with(Reader::new(Some(DateOrder::DayFirst), false), line).unwrap();
+    assert_eq!(briefs(&reader.events), ["Crash | 2024-02-01T00:00:00Z | [f]"]);
+}
+
+#[test]
 fn other_keys_never_cost_a_report_with_a_stack() {
-    let line =
-        r##"{"id":7,"stack":"#0 f ()","date":"01/02/2024","type":"usage","duration":"long","count":9}"##;
+    let line = r##"{"id":7,"stack":"#0 f ()","date":"soon","type":"usage","duration":"long","count":9}"##;
     let reader = read_with(Reader::default(), line).unwrap();
-    assert_eq!((briefs(&reader.events), reader.problems.len()), (vec!["Crash | [f]".into()], 2));
+    assert_eq!((briefs(&reader.events), reader.problems.len()), (vec!["Crash | [f]".into()], 1));
 }
 
 #[test]

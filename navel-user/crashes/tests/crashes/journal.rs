@@ -21,7 +21,7 @@ fn importing_twice_adds_nothing() {
 #[test]
 fn writers_at_once_and_a_line_cut_short_lose_nothing_else() {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("recorded.jsonl"), r#"{"navel_event":1,"ki"#).unwrap();
+    fs::write(folder.path().join("recorded.jsonl"), b"{\"navel_event\":1,\"user\":\"zo\xc3").unwrap();
     let journal = Journal::at(folder.path());
     thread::scope(|scope| {
         for _ in 0..4 {
@@ -29,4 +29,5 @@ fn writers_at_once_and_a_line_cut_short_lose_nothing_else() {
         }
     });
     assert_eq!(journal.events().unwrap().len(), 200);
+    assert_eq!(journal.import(&[Event::default()]).unwrap(), 0);
 }

@@ -42,7 +42,12 @@ impl Input {
         let journal = journal::open().filter(|_| self.files.is_empty());
         for path in journal.iter().flat_map(|journal| journal.files()).chain(self.files.iter().cloned()) {
             if !path.is_dir() {
+                let before = reader.events.len() + reader.repeats + reader.problem_count;
                 reader.read(&path)?;
+                if journal.is_none() && before == reader.events.len() + reader.repeats + reader.problem_count
+                {
+                    terminal::warn(&format!("{} holds no reports", path.display()));
+                }
                 continue;
             }
             let is_wanted = |entry: &walkdir::DirEntry| {
@@ -56,11 +61,14 @@ impl Input {
             }
         }
         reader.problems.iter().take(SHOWN_PROBLEMS).for_each(|problem| terminal::warn(&problem.to_string()));
-        if let Some(more @ 1..) = reader.problems.len().checked_sub(SHOWN_PROBLEMS) {
+        if let Some(more @ 1..) = reader.problem_count.checked_sub(SHOWN_PROBLEMS) {
             terminal::warn(&format!("and {more} more problems"));
         }
         if reader.events.is_empty() && !reader.problems.is_empty() {
             bail!("no report could be read");
+        }
+        if reader.events.is_empty() && self.files.is_empty() {
+            terminal::note("this machine's journal is empty; name files or folders of crash reports");
         }
         Ok(reader)
     }
