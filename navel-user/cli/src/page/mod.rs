@@ -1,4 +1,4 @@
-//! Self-contained HTML pages: their layout, search, and flame graph.
+//! Self-contained HTML pages: their layout, tables, search, and flame graph.
 
 mod flame;
 
@@ -8,9 +8,10 @@ use serde::Serialize;
 
 pub use flame::FlameGraph;
 
-const PARTS: [(&str, &str); 5] = [
+const PARTS: [(&str, &str); 6] = [
     ("layout.html", include_str!("layout.html")),
     ("flame.html", include_str!("flame.html")),
+    ("table.html", include_str!("table.html")),
     ("style.css", include_str!("style.css")),
     ("search.js", include_str!("search.js")),
     ("flame.js", include_str!("flame.js")),

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use navel_crashes::{Fleet, Grouping, Tree};
 use serde::Serialize;
 
-use super::tables::{minute, plural};
+use super::tables::minute;
+use crate::view::figures::plural;
 
 /// The groups that get a row of their own.
 const GROUPS: usize = 30;

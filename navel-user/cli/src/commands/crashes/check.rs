@@ -13,7 +13,7 @@ use serde_json::json;
 use super::options::{Input, print};
 use super::tables;
 use crate::terminal;
-use crate::view::figures::number;
+use crate::view::figures::{number, plural};
 
 /// The status that tells a script of a warning, apart from Navel's own failure and wrong usage.
 const WARNED: u8 = 3;
@@ -41,11 +41,9 @@ impl Args {
         if self.json {
             terminal::json(&json!({ "program": program, "libraries": loaded, "warnings": warnings }))?;
         } else if warnings.is_empty() {
-            let (libraries, known) = (loaded.len() - 1, number(fleet.crashes.len() as u64));
+            let (libraries, known) = (number(loaded.len() as u64 - 1), plural(fleet.crashes.len(), "crash"));
             print(
-                &[format!(
-                    "Nothing is known against {program} and its {libraries} libraries, in {known} crashes."
-                )],
+                &[format!("Nothing is known against {program} and its {libraries} libraries, in {known}.")],
                 &[],
             )?;
         } else {
@@ -60,8 +58,9 @@ fn explain(program: &str, Warning { library, chains, machines, demon }: &Warning
         format!("  Programs crash {} as often with it as with its other versions.", tables::ratio(&demon))
     });
     let history = format!(
-        "  {program} has crashed in it on {chains} occasions, on {}.",
-        tables::plural(*machines, "machine")
+        "  {program} has crashed in it on {}, on {}.",
+        plural(*chains, "occasion"),
+        plural(*machines, "machine")
     );
     [Some(format!("{program} would load {library}.")), rate, (*chains > 0).then_some(history)]
         .into_iter()

@@ -6,18 +6,13 @@ use navel_crashes::{
 };
 
 use crate::view::Align::{Left, Right};
-use crate::view::figures::{number, percent};
+use crate::view::figures::{number, percent, plural};
 use crate::view::{Row, Table};
 
 const LISTED: usize = 4;
 
 fn count(value: usize) -> String {
     number(value as u64)
-}
-
-pub fn plural(value: usize, noun: &str) -> String {
-    let ending = if noun.ends_with('h') { "es" } else { "s" };
-    format!("{} {noun}{}", count(value), if value == 1 { "" } else { ending })
 }
 
 pub fn minute(time: Timestamp) -> String {
@@ -157,7 +152,7 @@ pub fn faults(faults: &[Faults], limit: usize) -> [Table; 2] {
 }
 
 pub fn usage(fleet: &Fleet, limit: usize) -> [Table; 2] {
-    let columns = ["crashes", "hangs", "share", "hours", "share", "ratio"].map(|name| (name, Right));
+    let columns = ["crashes", "hangs", "of failures", "hours", "of use", "ratio"].map(|name| (name, Right));
     let row = |tally: Tally| {
         let used = match tally.ratio() {
             Some(ratio) => [format!("{:.1}", tally.hours), percent(tally.usage_share), format!("{ratio:.2}")],
@@ -166,17 +161,15 @@ pub fn usage(fleet: &Fleet, limit: usize) -> [Table; 2] {
         let failed = [count(tally.crashes), count(tally.hangs), percent(tally.crash_share)];
         Row { cells: [failed, used].concat(), lines: vec![tally.name] }
     };
+    // One category says nothing that the total doesn't.
+    let categories = Some(fleet.by_category()).filter(|categories| categories.len() > 1).unwrap_or_default();
     [
         Table::new("Crashes against usage, by program", &columns, "program").fill(
             fleet.by_program(),
             limit,
             row,
         ),
-        Table::new("Crashes against usage, by category", &columns, "category").fill(
-            fleet.by_category(),
-            limit,
-            row,
-        ),
+        Table::new("Crashes against usage, by category", &columns, "category").fill(categories, limit, row),
     ]
 }
 
@@ -184,18 +177,21 @@ pub fn usage(fleet: &Fleet, limit: usize) -> [Table; 2] {
 pub fn sample(fleet: &Fleet) -> Vec<String> {
     let (chains, need) = (fleet.chains.members.len(), fleet.need());
     let held = format!(
-        "{} in {}, of {:.1} on average.",
+        "{} in {}, with {:.1} to a chain.",
         plural(fleet.crashes.len(), "crash"),
         plural(chains, "chain"),
         fleet.chains.mean_length()
     );
     let needed = format!(
-        "To judge every pair of a program ({}) and a library ({}) takes about {} chains, or {} crashes; these are {} of that.",
+        "To judge every pair of a program ({}) and a library ({}) takes about {} chains, or {} crashes. {}",
         number(need.programs),
         number(need.libraries),
         number(need.chains),
         number(need.crashes),
-        percent(chains as f64 / need.chains as f64),
+        match chains as f64 / need.chains as f64 {
+            1.0.. => "There are enough.".into(),
+            share => format!("These are {} of that.", percent(share)),
+        },
     );
     [held].into_iter().chain((need.crashes > 0).then_some(needed)).collect()
 }
