@@ -5,11 +5,9 @@ use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
 
+use crate::capture::focus::is_foreign_source;
 use crate::report::Coverage;
 use crate::sources::{Build, Sources};
-
-/// Source files that are the system's or a dependency's.
-const FOREIGN: [&str; 4] = ["/usr/include/", "/usr/lib/", "/rustc/", "/.cargo/registry/"];
 
 /// `calls` are by the number of a build and the address of a function.
 ///
@@ -22,7 +20,7 @@ pub fn measure(
     let mut files: BTreeMap<String, BTreeMap<(u32, &str), u64>> = BTreeMap::new();
     for object in &sources.objects {
         let build = builds.iter().position(|build| *build == object.build).unwrap_or(usize::MAX) as u32;
-        let is_own = |file: &&String| !FOREIGN.iter().any(|folder| file.contains(folder));
+        let is_own = |file: &&String| !is_foreign_source(file);
         let has_lines = object.files.iter().any(|file| is_own(&file));
         for function in &object.functions {
             let in_source = function

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use navel_profile::{Profile, write_atomically};
@@ -121,7 +122,12 @@ impl Journal {
     pub fn open(folder: &Folder, job: &impl Serialize, resumes: bool) -> Result<Self, Error> {
         let (path, profiles) = (folder.path(JOURNAL), folder.path(PROFILES));
         fs::create_dir_all(&profiles).at(&profiles)?;
-        let file = File::options().create(true).append(true).open(&path).at(&path)?;
+        if let Some(link) = [&path, &profiles].into_iter().find(|path| path.is_symlink()) {
+            let reason = "it is a symbolic link, which Navel doesn't write through".into();
+            return Err(Error::Damaged { path: link.clone(), reason });
+        }
+        let file =
+            File::options().create(true).append(true).custom_flags(libc::O_NOFOLLOW).open(&path).at(&path)?;
         if matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
             return Err(Error::Busy(folder.0.clone()));
         }
@@ -156,7 +162,8 @@ impl Journal {
             let to = self.folder.path(&Folder::profile_name(&record));
             // A profile is never written in place, so the two folders can share it.
             _ = fs::remove_file(&to);
-            if fs::hard_link(&from, &to).is_err() && from.exists() {
+            // A shard comes from elsewhere, and a link in it could lead to any file of this machine.
+            if is_plain_file(&from) && fs::hard_link(&from, &to).is_err() {
                 fs::copy(&from, &to).at(&to)?;
             }
             self.add(record)?;
@@ -180,6 +187,10 @@ impl Journal {
     pub fn finish(&mut self) -> Result<(), Error> {
         self.append(&Entry::Finished {})
     }
+}
+
+fn is_plain_file(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_file())
 }
 
 /// Writes a JSON document, with the version of its format.

@@ -1,5 +1,6 @@
 //! What is kept of one run of one test, beside its profile.
 
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -61,6 +62,13 @@ pub struct Excerpt {
     length: usize,
 }
 
+impl TestId {
+    /// Whether it has the form that pytest gives its tests' names.
+    pub(crate) fn is_pythons(&self) -> bool {
+        self.name.split_once(".py::").is_some_and(|(file, _)| !file.contains(' '))
+    }
+}
+
 impl Verdict {
     pub fn failed(self) -> bool {
         matches!(self, Self::Failed | Self::TimedOut)
@@ -103,6 +111,17 @@ impl Excerpt {
         let gap = if left_out == 0 { String::new() } else { format!("\n[{left_out} bytes left out]\n") };
         let bytes = [&self.head, gap.as_bytes(), &self.tail].concat();
         anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string()
+    }
+}
+
+impl io::Write for Excerpt {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.add(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -69,6 +69,13 @@ fn open(path: &Path, cache: &Cache) -> Option<Binary> {
     Binary::open(&File::open(path).ok()?, path, cache).ok()
 }
 
+/// A source file's name without detours, so that `tests/../json.c` and `json.c` are one file.
+fn direct(file: &str) -> String {
+    let resolved =
+        (file.starts_with('/') && file.contains("/../")).then(|| Path::new(file).canonicalize().ok());
+    resolved.flatten().map_or_else(|| file.into(), |path| path.to_string_lossy().into())
+}
+
 impl Sources {
     /// Reads the binaries that these tests ran, as far as they are unchanged.
     pub fn survey<'a>(records: impl Iterator<Item = &'a Record>, cache: Option<&Path>) -> Self {
@@ -110,7 +117,7 @@ impl Object {
         let mut define = |(address, name): (u64, String)| {
             let place = lines.as_ref().and_then(|lines| lines.at(address)).map(|(file, line)| {
                 let number = numbers.entry(file).or_insert_with(|| {
-                    files.push(file.to_owned());
+                    files.push(direct(file));
                     files.len() - 1
                 });
                 (*number, line)
@@ -143,18 +150,26 @@ impl Locator<'_> {
         is_wanted.then(|| lines.get_or_init(read))?.as_ref()
     }
 
-    pub fn line(&self, spot: Spot) -> Option<(String, u32)> {
-        let is_in_library = self.inlined(spot).is_some_and(|name| focus::is_foreign(&name));
-        let exact = self.lines(spot).filter(|_| !is_in_library).and_then(|lines| lines.at(spot.address));
-        let object = self.object(spot)?;
-        let (file, line) = exact.filter(|(_, line)| *line > 0).or_else(|| {
-            let (file, line) = object.definition(spot.function)?.place?;
-            Some((&**object.files.get(file)?, line))
-        })?;
-        Some((file.into(), line))
+    /// The spot's own line, unless that is in something inlined from a library.
+    pub fn exact_line(&self, spot: Spot) -> Option<(String, u32)> {
+        let lines = self.lines(spot)?;
+        let (file, line) = lines.at(spot.address)?;
+        let is_foreign = |name: String| focus::is_foreign(&name) || focus::is_foreign_source(file);
+        (line > 0 && !lines.inlined_at(spot.address).is_some_and(is_foreign)).then(|| (direct(file), line))
     }
 
+    /// That, or else the first line of its function.
+    pub fn line(&self, spot: Spot) -> Option<(String, u32)> {
+        self.exact_line(spot).or_else(|| {
+            let object = self.object(spot)?;
+            let (file, line) = object.definition(spot.function)?.place?;
+            Some((object.files.get(file)?.clone(), line))
+        })
+    }
+
+    /// The project's own function that was inlined at the spot.
     pub fn inlined(&self, spot: Spot) -> Option<String> {
+        self.exact_line(spot)?;
         self.lines(spot)?.inlined_at(spot.address)
     }
 

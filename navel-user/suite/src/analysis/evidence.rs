@@ -89,11 +89,20 @@ fn mentioned(feature: &Feature) -> impl Iterator<Item = usize> {
         .filter_map(|piece| if let Piece::Function(index) = piece { Some(index) } else { None })
 }
 
+/// Python has no probes, so a function that it calls can seem to be called by the one that it called before.
+fn telling_profile(folder: &Folder, record: &Record) -> Option<Profile> {
+    let mut profile = folder.read_profile(record)?;
+    if record.id.is_pythons() {
+        profile.features.retain(|feature| feature.kind != Kind::Ctp);
+    }
+    Some(profile)
+}
+
 impl Evidence {
     pub fn read(folder: &Folder, records: &[&Record]) -> Self {
         let mut evidence = Self::default();
         let read = |batch: &[&Record]| {
-            batch.par_iter().map(|record| folder.read_profile(record)).collect::<Vec<_>>()
+            batch.par_iter().map(|record| telling_profile(folder, record)).collect::<Vec<_>>()
         };
         let mut profiles = Vec::new();
         for batch in records.chunks(BATCH).chain([&[][..]]) {

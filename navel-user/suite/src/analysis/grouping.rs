@@ -8,10 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::cover::{self, Candidate};
 use super::evidence::{ClueId, Deed, FunctionId};
 use super::roles::{Role, Roles};
-use super::spectrum::{Failure, FailureId, Spectrum};
+use super::spectrum::{FEW_PASSES, Failure, FailureId, Spectrum};
 
-/// With fewer passing tests than this, a clue that they lack means little.
-const FEW_PASSES: usize = 5;
 /// Tests resemble each other, so a pass says less than an independent trial would.
 const PASS_WEIGHT: f64 = 0.7;
 /// Past this many failures, those that ran the very same code count once, or repeats would split a fault by its inputs.
@@ -38,6 +36,8 @@ type Sites = BTreeMap<FunctionId, Vec<FailureId>>;
 enum Cause {
     Clue(ClueId),
     Site(FunctionId),
+    /// Python lacked a name, whichever native code had run before.
+    Missing,
     Unknown,
 }
 
@@ -61,10 +61,11 @@ pub fn group(spectrum: &Spectrum, roles: &Roles) -> Vec<Vec<FailureId>> {
     adopt_strays(&mut causes, spectrum, &clues);
     let mut groups: BTreeMap<_, Vec<FailureId>> = BTreeMap::new();
     for (id, cause) in (0..).zip(causes) {
-        let is_weak =
-            cause == Cause::Unknown || matches!(cause, Cause::Clue(_)) && spectrum.passes < FEW_PASSES;
         let failure = spectrum.failure(id);
-        let said = is_weak.then(|| Mask::new(&[]).apply(message(&failure.record.output)));
+        let cause = if lacks_name(failure) { Cause::Missing } else { cause };
+        let is_weak = matches!(cause, Cause::Unknown | Cause::Missing)
+            || matches!(cause, Cause::Clue(_)) && spectrum.passes < FEW_PASSES;
+        let said = is_weak.then(|| masked_message(failure));
         // Only a sure clue ties a hang to failures of other kinds.
         let hung = failure.hung() && !matches!(cause, Cause::Clue(clue) if spectrum.is_pure(clue));
         let ending = (hung, said.map(|said| (failure.run.signal, said)));
@@ -76,6 +77,21 @@ pub fn group(spectrum: &Spectrum, roles: &Roles) -> Vec<Vec<FailureId>> {
     let mut groups: Vec<Vec<FailureId>> = groups.into_iter().flat_map(divide).collect();
     groups.sort_by_key(|members| (std::cmp::Reverse(members.len()), members[0]));
     groups
+}
+
+/// Whether Python lacked an attribute, a name, a module or a fixture, for which no native function is to blame.
+pub fn lacks_name(failure: &Failure) -> bool {
+    let errors = ["AttributeError:", "NameError:", "ImportError:", "ModuleNotFoundError:", "fixture '"];
+    failure.record.id.is_pythons() && {
+        let said = message(&failure.record.output);
+        // A `None` may well have come from native code.
+        errors.iter().any(|error| said.starts_with(error)) && !said.contains("'NoneType'")
+    }
+}
+
+/// What a failure said, without its numbers and quoted text.
+fn masked_message(failure: &Failure) -> String {
+    Mask::new(&[]).apply(message(&failure.record.output))
 }
 
 /// The line of a test's output that says most about its failure.

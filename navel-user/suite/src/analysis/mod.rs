@@ -45,15 +45,16 @@ pub fn analyse(folder: &Folder, records: &[&Record], sources: &Sources) -> (Repo
         let size =
             |id: &&FailureId| (spectrum.failure(**id).run.clues.is_empty(), spectrum.failure(**id).run.work);
         let example = members.iter().min_by_key(size).unwrap_or(&members[0]);
-        let functions = wording.suspects(&ranking, &spectrum, SUSPECTS);
         let failure = spectrum.failure(*example);
+        let wanted = if grouping::lacks_name(failure) { 0 } else { SUSPECTS };
+        let functions = wording.suspects(&ranking, &spectrum, wanted);
         Group {
             id,
             tests: members.iter().map(names).collect(),
             suspects: functions.iter().map(|suspect| suspect.function.clone()).collect(),
             example: names(example),
             ending: wording::ending(failure),
-            message: grouping::message(&failure.record.output).into(),
+            message: wording::saying(&failure.record.output),
             functions,
             trees: ranking.trees.iter().take(TREES).map(|tree| wording.suspect(tree, &spectrum)).collect(),
             ..Group::default()

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::evidence::{ClueId, Deed, Function, FunctionId};
-use super::spectrum::{Failure, FailureId, Spectrum};
+use super::spectrum::{FEW_PASSES, Failure, FailureId, Spectrum};
 use crate::capture::focus::starts_panic;
 
 /// Words that only a harness has in its functions' names.
@@ -50,7 +50,10 @@ impl Roles {
         let calls: Vec<_> = spectrum.clues().filter_map(call).collect();
         let mut roles = Self::by_name(spectrum);
         roles.find_messengers(spectrum, &calls);
-        roles.find_drivers(spectrum, &calls);
+        // Python's harness is in Python.
+        if !spectrum.is_pythons() {
+            roles.find_drivers(spectrum, &calls);
+        }
         roles.find_sites(spectrum, &calls);
         roles
     }
@@ -59,11 +62,14 @@ impl Roles {
     pub fn by_name(spectrum: &Spectrum) -> Self {
         let tests: FxHashSet<&str> =
             spectrum.failures.iter().map(|failure| &*failure.record.id.name).collect();
+        let is_python = spectrum.is_pythons();
         let by_name = |function: &Function| match () {
             () if function.is_speaker || function.name.ends_with("as core::fmt::Debug>::fmt") => {
                 Role::Messenger
             }
             () if is_harness(&function.name, &tests) => Role::Harness,
+            // Python's assertions describe the objects that they compared.
+            () if is_python && has_word(&function.name, &["repr"]) => Role::Harness,
             () => Role::Subject,
         };
         let roles = spectrum.evidence.functions.iter().map(by_name).collect();
@@ -109,7 +115,11 @@ impl Roles {
                 }
             }
         }
-        // So is whatever only messengers call, as to print a backtrace.
+        // With few passes, nearly all the code under test runs only in failures.
+        if spectrum.passes < FEW_PASSES {
+            return;
+        }
+        // Whatever only messengers call is one too, as to print a backtrace.
         loop {
             let outside = calls
                 .iter()

@@ -6,6 +6,9 @@ use crate::{Record, Verdict};
 /// The signals with which the processor stops a program where it went wrong.
 const TRAPS: [i32; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP];
 
+/// With fewer passing tests than this, a clue that they lack means little.
+pub const FEW_PASSES: usize = 5;
+
 /// A place in [`Spectrum::failures`].
 pub type FailureId = u32;
 
@@ -54,6 +57,10 @@ impl<'a> Spectrum<'a> {
         passes.iter().flat_map(|run| &run.clues).for_each(|clue| passing[*clue as usize] += 1);
         let judged = failures.iter().filter(|failure| !failure.trapped() && !failure.hung()).count();
         Self { evidence, failures, passes: passes.len(), judged, failing, passing }
+    }
+
+    pub fn is_pythons(&self) -> bool {
+        self.failures.iter().all(|failure| failure.record.id.is_pythons())
     }
 
     /// The clues that some failure has.

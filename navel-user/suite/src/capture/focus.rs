@@ -88,6 +88,13 @@ pub fn starts_panic(name: &str) -> bool {
         || name.starts_with("core::") && fails
 }
 
+/// Whether a source file is the system's or a dependency's.
+pub fn is_foreign_source(file: &str) -> bool {
+    ["/usr/include/", "/usr/lib/", "/include/python3", "/rustc/", "/.cargo/registry/"]
+        .iter()
+        .any(|folder| file.contains(folder))
+}
+
 /// Whether a function belongs to a standard library or a test framework. A project's impl for a standard type does not.
 pub fn is_foreign(name: &str) -> bool {
     let in_foreign_namespace = |path: &str| {

@@ -60,7 +60,7 @@ fn writes_reports_that_their_tools_read() {
     assert_eq!(scratch.sh("xmllint --xpath 'count(//failure)' out/junit.xml").succeeds().stdout.trim(), "15");
     assert!(scratch.read("out/report.md").contains("| ` parse_number ` |"));
     let page = scratch.read("out/report.html");
-    assert!(page.contains("&lt;script&gt;") && page.contains("<code>postage</code>"));
+    assert!(page.contains("&lt;script&gt;") && page.contains("<b>postage</b>"));
 
     scratch.write("tests.txt", "./judge 10x1 0 0");
     run(&scratch, "out", &[], 1);

@@ -52,6 +52,22 @@ fn says_what_a_flaky_test_does_when_it_fails() {
 }
 
 #[test]
+fn follows_no_link_that_a_folder_holds() {
+    let scratch = Scratch::new();
+    let script = "
+        echo true | navel suite -o shard --commands -
+        echo secret >secret
+        for profile in shard/profiles/*; do ln -sf $PWD/secret $profile; done
+        navel suite merge -o all shard
+        mkdir trap && ln -s ../victim trap/tests.jsonl
+    ";
+    scratch.sh(script).succeeds();
+    assert_eq!(scratch.sh("ls all/profiles").succeeds().stdout, "");
+    scratch.sh("echo true | navel suite -o trap --commands -").exits(125).complains("symbolic link");
+    assert!(!scratch.path("victim").exists());
+}
+
+#[test]
 fn merges_shards_without_their_binaries() {
     let scratch = Scratch::new();
     build_judge(&scratch, &[]);

@@ -18,10 +18,11 @@ use anyhow::{Context, Result, ensure};
 use navel_scene::Scene;
 use navel_suite::{Folder, Journal, Record, Runner, Settings, Sources, TestId};
 
+use crate::view::figures::plural;
 use crate::{folders, journal, terminal, tracing};
-use phrases::count;
 use publish::{Audience, Output};
 
+const RUNNERS: &str = "cargo test, nextest, CTest, Automake, GoogleTest or pytest";
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 /// Most runners have a limit of their own, which should come first.
 const RUNNER_TIMEOUT: Duration = Duration::from_secs(600);
@@ -61,7 +62,7 @@ pub struct Args {
     /// Probe only the functions whose name or object:name matches
     #[arg(long, value_name = "GLOB")]
     only: Vec<String>,
-    /// cargo test, cargo nextest run, ctest, pytest, a GoogleTest program, or anything that starts them
+    /// cargo test, cargo nextest run, ctest, Automake's make check, pytest, a GoogleTest program, or anything that starts them
     #[arg(last = true, value_name = "RUNNER")]
     runner: Vec<OsString>,
 }
@@ -72,11 +73,13 @@ enum Action {
     Merge {
         #[command(flatten)]
         output: Output,
+        /// The folders that `navel suite -o` filled
         #[arg(required = true, value_name = "SHARD")]
         shards: Vec<PathBuf>,
     },
     /// Give a group a name, by which later runs will call it
     Label {
+        /// The folder that holds the report
         #[arg(value_name = "DIR")]
         folder: PathBuf,
         /// The group's number in the report
@@ -119,7 +122,7 @@ impl Args {
         let mut journal = Journal::open(&folder, &job, !self.fresh)?;
         let resumed = journal.records().len();
         if resumed > 0 {
-            terminal::note(&format!("resuming after {}; --fresh starts again", count(resumed, "test")));
+            terminal::note(&format!("resuming after {}; --fresh starts again", plural(resumed, "test")));
         }
         let settings = Settings {
             folder,
@@ -146,6 +149,10 @@ impl Args {
                 (status, false) => return Ok(status.into()),
             }
         };
+        if journal.records().len() == 0 && matches!(audience, Audience::Stderr) {
+            output.publish_nothing(&mut journal)?;
+            return Ok(status.into());
+        }
         let sources = Sources::survey(journal.records(), settings.cache.as_deref());
         output.publish(&mut journal, &sources, history, audience)?;
         Ok(status.into())
@@ -178,11 +185,25 @@ impl Args {
             }
             Some(error) => terminal::warn(&format!("{name}: {error}")),
             None if wrapped.interrupted => terminal::note("stopped; the same command goes on from here"),
+            None if wrapped.missed_pytest => terminal::warn(
+                "a pytest ran unseen, because Navel's folder was not on its path; set PYTHONPATH=yours:$PYTHONPATH, and leave out -I and -E",
+            ),
+            None if journal.records().len() == 0 && status != 0 => {
+                terminal::warn(&format!("{name} failed, and started no test of {RUNNERS}"))
+            }
             None if journal.records().len() == 0 => terminal::warn(&format!(
-                "{name} started no test of cargo test, nextest, CTest, GoogleTest or pytest; list other tests with --commands"
+                "{name} started no test of {RUNNERS}; list other tests with --commands"
             )),
+            None if status != 0 && !journal.records().any(|record| record.verdict.failed()) => {
+                terminal::warn(&format!(
+                    "{name} failed, but in none of the tests below; its own output says where"
+                ))
+            }
             None if wrapped.rescued > 0 => {
-                terminal::note(&format!("ran {} that {name} did not get to", count(wrapped.rescued, "test")));
+                terminal::note(&format!(
+                    "ran {} that {name} did not get to",
+                    plural(wrapped.rescued, "test")
+                ));
             }
             None => {}
         }

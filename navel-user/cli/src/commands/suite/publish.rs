@@ -18,6 +18,8 @@ const MARKDOWN: &str = "report.md";
 const JUNIT: &str = "junit.xml";
 const LCOV: &str = "coverage.lcov";
 const LABELS: &str = "labels.json";
+/// How many tests the page lists, the failures first. Browsers labour over a longer table.
+const ROWS: usize = 5000;
 
 #[derive(clap::Args)]
 pub struct Output {
@@ -78,6 +80,19 @@ impl Output {
         Ok(History { baseline, labels })
     }
 
+    /// Ends a job that ran no test, as when the build failed. The last reports stay, as the next run's baseline.
+    pub fn publish_nothing(&self, journal: &mut Journal) -> Result<()> {
+        journal.finish()?;
+        if self.path.join(JSON).exists() {
+            terminal::note(&format!(
+                "the reports in {} are still those of the last run",
+                self.path.display()
+            ));
+        }
+        self.json.then(|| terminal::json(&Report::default())).transpose()?;
+        Ok(())
+    }
+
     pub fn publish(
         &self,
         journal: &mut Journal,
@@ -129,7 +144,10 @@ fn write_reports(folder: &Path, report: &mut Report, labels: &Labels) -> Result<
     let summary = Summary::of(report);
     write(&folder.join(MARKDOWN), &markdown::render(&summary))?;
     write(&folder.join(JUNIT), &junit::render(report, &summary)?)?;
-    let context = minijinja::context! { summary, tests => report.tests };
+    let mut tests = Vec::from_iter(&report.tests);
+    tests.sort_by_key(|test| (test.passed, test.group));
+    let omitted = tests.split_off(ROWS.min(tests.len())).len();
+    let context = minijinja::context! { summary, tests, omitted };
     write(&folder.join(HTML), &page::render(include_str!("suite.html"), context)?)
 }
 

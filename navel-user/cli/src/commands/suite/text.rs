@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::phrases::{Finding, Summary};
+use super::phrases::{Finding, Lead, Summary};
 use crate::terminal::{BAD, BOLD, DIM, GOOD, WARN, safe};
+use crate::view::figures::shortened;
 
 const ROWS: usize = 10;
 const SUSPECTS: usize = 5;
@@ -43,13 +44,16 @@ fn finding(out: &mut impl Write, finding: &Finding) -> io::Result<()> {
         writeln!(out, "  {DIM}{field:8}{DIM:#}  {}", cut(text, LINE))?;
     }
     let suspects = || finding.suspects.iter().take(SUSPECTS);
-    let width = suspects().map(|lead| cut(&lead.function, NAME).chars().count()).max().unwrap_or(0);
+    let width =
+        |text: fn(&Lead) -> &String| suspects().map(|lead| text(lead).chars().count().min(NAME + 1)).max();
+    let [names, places] =
+        [width(|lead| &lead.function), width(|lead| &lead.place)].map(Option::unwrap_or_default);
     for (lead, field) in suspects().zip(["suspects"].into_iter().chain(std::iter::repeat(""))) {
         let (function, place, evidence) =
             (cut(&lead.function, NAME), safe(&lead.place), cut(&lead.evidence, NAME));
         writeln!(
             out,
-            "  {DIM}{field:8}{DIM:#}  {BOLD}{function:width$}{BOLD:#}  {place}  {DIM}{evidence} ({}){DIM:#}",
+            "  {DIM}{field:8}{DIM:#}  {BOLD}{function:names$}{BOLD:#}  {place:places$}  {DIM}{evidence} ({}){DIM:#}",
             lead.counts
         )?;
     }
@@ -57,6 +61,5 @@ fn finding(out: &mut impl Write, finding: &Finding) -> io::Result<()> {
 }
 
 fn cut(text: &str, most: usize) -> String {
-    let text = safe(text);
-    if text.chars().count() > most { format!("{text:.most$}…") } else { text.into() }
+    shortened(&safe(text), most).into()
 }

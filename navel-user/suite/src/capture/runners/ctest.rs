@@ -27,6 +27,8 @@ pub struct CTest {
     /// The test that the log is telling of, and its output so far.
     logged: Option<(PartId, Excerpt)>,
     in_output: bool,
+    /// Whether the next line says why the test passed.
+    in_reason: bool,
 }
 
 #[derive(Deserialize)]
@@ -94,7 +96,15 @@ impl CTest {
         let list = (!OTHER_MODES.iter().any(|mode| invocation.has(mode)))
             .then(|| invocation.ask(&["--show-only=json-v1"]));
         let listed = list.and_then(|list| serde_json::from_str::<List>(&list).ok()).map(|list| list.tests);
-        Self { pid, listed, log: None, lines: Lines::default(), logged: None, in_output: false }
+        Self {
+            pid,
+            listed,
+            log: None,
+            lines: Lines::default(),
+            logged: None,
+            in_output: false,
+            in_reason: false,
+        }
     }
 
     /// The test that a child of CTest is.
@@ -104,10 +114,13 @@ impl CTest {
         };
         let test = listed.iter_mut().filter(|test| test.is(child)).min_by_key(|test| test.runs)?;
         test.runs += 1;
-        let id = id(&test.name);
+        let skip = test.properties.iter().find(|property| property.name == "SKIP_RETURN_CODE");
+        let (id, skip_status) = (id(&test.name), skip.and_then(|property| property.value.as_i64()));
         self.log = self.log.take().or_else(|| open_log(self.pid));
         self.read_log(register);
-        Some(register.begin(id, if self.log.is_some() { Judge::Runner } else { Judge::Status }))
+        let test = register.begin(id, if self.log.is_some() { Judge::Runner } else { Judge::Status });
+        register.skips_with(test, skip_status);
+        Some(test)
     }
 
     /// Takes the verdicts that CTest has logged since the last call.
@@ -129,8 +142,14 @@ impl CTest {
             if !line.starts_with("----------") {
                 output.add(format!("{}\n", last.unwrap_or(line)).as_bytes());
             }
-        } else if line.starts_with("Test Pass") || line.starts_with("Test Fail") {
-            let verdict = if line.starts_with("Test Pass") { Verdict::Passed } else { Verdict::Failed };
+        } else if line == "Test Pass Reason:" {
+            self.in_reason = true;
+        } else if self.in_reason || line.starts_with("Test Pass") || line.starts_with("Test Fail") {
+            let verdict = match std::mem::take(&mut self.in_reason) {
+                true if line.starts_with("Skip regular expression") => Verdict::Skipped,
+                false if line.starts_with("Test Fail") => Verdict::Failed,
+                _ => Verdict::Passed,
+            };
             register.judge(*test, verdict, output.text().trim());
             self.logged = None;
         } else {

@@ -2,6 +2,7 @@
 //!
 //! When a test takes its framework's process down, the tests after it are run afterwards, in silence.
 
+mod automake;
 mod ctest;
 mod gtest;
 mod harness;
@@ -23,6 +24,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{CrashLog, Settings, focus};
 use crate::{Error, Journal, Record, TestId};
+use automake::Driver;
 use ctest::CTest;
 use gtest::GoogleTest;
 use harness::Harness;
@@ -51,6 +53,8 @@ pub struct Wrapped {
     pub not_started: Option<io::Error>,
     /// How many tests ran afterwards, because the runner never got to them.
     pub rescued: usize,
+    /// Whether a pytest ran unseen, because something had replaced its `PYTHONPATH`.
+    pub missed_pytest: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -67,6 +71,9 @@ struct Round {
     /// Each watched process's place in `harnesses`.
     watched: FxHashMap<i32, usize>,
     ctests: FxHashMap<i32, CTest>,
+    drivers: FxHashMap<PartId, Driver>,
+    /// Whether a pytest started that could not find the plug-in.
+    missed_pytest: bool,
 }
 
 impl Runner<'_> {
@@ -125,7 +132,8 @@ impl Runner<'_> {
             round.settle(false);
             cut_short.extend((round.register.done.len() > before).then_some(harness));
         }
-        Ok(Wrapped { outcome, interrupted, not_started, rescued: round.register.done.len() - by_runner })
+        let (rescued, missed_pytest) = (round.register.done.len() - by_runner, round.missed_pytest);
+        Ok(Wrapped { outcome, interrupted, not_started, rescued, missed_pytest })
     }
 
     /// The runner, told in its own way to skip the tests that are done.
@@ -178,8 +186,9 @@ fn store(
 
 impl Round {
     fn new(done: FxHashSet<TestId>, deliveries: SyncSender<Delivery>) -> Self {
-        let (frameworks, harnesses, watched, ctests) = Default::default();
-        Self { register: Register::new(done, deliveries), frameworks, harnesses, watched, ctests }
+        let (frameworks, harnesses, watched, ctests, drivers, missed_pytest) = Default::default();
+        let register = Register::new(done, deliveries);
+        Self { register, frameworks, harnesses, watched, ctests, drivers, missed_pytest }
     }
 
     /// Takes the last verdicts of a command that has ended. Returns the harnesses that may have tests left.
@@ -192,6 +201,7 @@ impl Round {
 
     fn harness(&mut self, process: Invocation) -> Option<Box<dyn Harness>> {
         if focus::is_python(&process.executable) {
+            self.missed_pytest |= pytest::lacks_plugin(&process);
             return Some(Box::new(Pytest::new(process)));
         }
         let framework = self.frameworks.entry(process.executable.clone()).or_insert_with_key(|executable| {
@@ -212,6 +222,11 @@ impl Divider for Round {
         let program = process.program();
         if let Some(ctest) = parent.and_then(|parent| self.ctests.get_mut(&parent)) {
             return ctest.begin(&process, &mut self.register).map_or(Treatment::Follow, Treatment::Part);
+        }
+        if let Some(driver) = Driver::of(&process) {
+            let test = self.register.begin(driver.test.clone(), Judge::Runner);
+            self.drivers.insert(test, driver);
+            return Treatment::Part(test);
         }
         match &*program {
             _ if COMPILERS.contains(&&*program) => return Treatment::Leave,
@@ -241,6 +256,9 @@ impl Divider for Round {
     }
 
     fn finished(&mut self, part: Part) {
+        if let Some((verdict, output)) = self.drivers.remove(&part.id).map(|driver| driver.outcome()) {
+            self.register.judge(part.id, verdict, &output);
+        }
         self.register.finished(part);
     }
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,12 @@ _reports: list[pytest.TestReport] = []
 
 def _tell(cue: object) -> None:
     os.write(_SINK, b"\0navel" + json.dumps(cue).encode())
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """Keeps this plug-in out of the list at the top of pytest's output."""
+    listed = getattr(config.pluginmanager, "_plugin_distinfo", [])
+    listed[:] = [pair for pair in listed if pair[0] is not sys.modules[__name__]]
 
 
 @pytest.hookimpl(trylast=True)
@@ -49,6 +56,13 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, None]:
                 ]
             }
         )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> None:
+    """Leaves out the describing of a failure, which calls the extension too."""
+    if call.excinfo is not None:
+        _tell("raised")
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:

@@ -2,6 +2,7 @@
 
 use std::sync::mpsc::SyncSender;
 
+use navel_profile::Outcome;
 use navel_trace::{Part, PartId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -31,6 +32,8 @@ pub enum Judge {
 struct Test {
     id: TestId,
     judge: Judge,
+    /// The exit status with which it says that it was skipped.
+    skip_status: Option<i64>,
     verdict: Option<Verdict>,
     output: String,
     part: Option<Part>,
@@ -43,8 +46,19 @@ impl Register {
 
     pub fn begin(&mut self, id: TestId, judge: Judge) -> PartId {
         self.latest.insert(id.clone(), self.tests.len());
-        self.tests.push(Test { id, judge, verdict: None, output: String::new(), part: None });
+        self.tests.push(Test {
+            id,
+            judge,
+            skip_status: None,
+            verdict: None,
+            output: String::new(),
+            part: None,
+        });
         self.tests.len() - 1
+    }
+
+    pub fn skips_with(&mut self, test: PartId, status: Option<i64>) {
+        self.tests[test].skip_status = status;
     }
 
     pub fn find(&self, id: &TestId) -> Option<PartId> {
@@ -64,6 +78,10 @@ impl Register {
         let (number, test) = (part.id, &mut self.tests[part.id]);
         if test.judge == Judge::Status {
             test.verdict = Some(by_status(&part));
+        }
+        if matches!(part.profile.header.outcome, Outcome::Exit(status) if test.skip_status == Some(status.into()))
+        {
+            test.verdict = Some(Verdict::Skipped);
         }
         test.part = Some(part);
         self.deliver(number);
