@@ -25,7 +25,7 @@ const EVENTS_PER_PASS: u64 = 1 << 13;
 const SHORTEST_PAUSE: Duration = Duration::from_micros(25);
 const LONGEST_BUSY_PAUSE: Duration = Duration::from_micros(800);
 const LONGEST_PAUSE: Duration = Duration::from_millis(4);
-const LONGEST_WOKEN_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_WOKEN_PAUSE: Duration = Duration::from_millis(100);
 
 /// What the tracer is asked to do.
 #[derive(Clone, Copy, Debug)]

@@ -21,7 +21,7 @@ use crate::uprobe::{Admission, FunctionKey};
 
 /// The share of one processor that the exactly counted functions may cost.
 const ALLOWANCE: f64 = 0.006;
-const FRUGAL_ALLOWANCE: f64 = 0.002;
+const FRUGAL_ALLOWANCE: f64 = 0.001;
 /// For how many seconds they can save it up.
 const SAVING_TIME: f64 = 0.5;
 /// Hits that cost no more than this many seconds get nothing retired, however short the time.
@@ -34,7 +34,7 @@ const FIRST_ESTIMATES: f64 = 0.06;
 /// the service loses up to twice as much, to interrupts and cold caches that no clock of Navel's shows.
 const ARMING_ALLOWANCE: f64 = 0.07;
 const SPARE_ARMING_ALLOWANCE: f64 = 0.12;
-const FRUGAL_ARMING_ALLOWANCE: f64 = 0.004;
+const FRUGAL_ARMING_ALLOWANCE: f64 = 0.0025;
 /// The most seconds of cost that a rest makes up for.
 const LARGEST_DEBT: f64 = 0.08;
 /// For how long after a fork more are expected.
@@ -52,7 +52,7 @@ const SETTLING_TICK: Duration = Duration::from_millis(2);
 const BUSY_TICK: Duration = Duration::from_millis(5);
 /// Otherwise. A function that turns hot holds the service up for this long, and each look takes some 40 µs from it.
 const CALM_TICK: Duration = Duration::from_millis(20);
-const FRUGAL_TICK: Duration = Duration::from_millis(50);
+const FRUGAL_TICK: Duration = Duration::from_millis(80);
 
 /// What tracing has cost.
 #[derive(Clone, Copy, Debug, Default)]
@@ -231,7 +231,7 @@ impl Pacer {
     /// For each probe, the kernel holds up every fork, and every running process that has the file.
     fn held_up_by_linking(&self) -> f64 {
         // How busy the service is, is known only from the look before arming.
-        if self.is_forking() || !self.arming {
+        if self.is_forking() || !self.arming || self.busiest.is_empty() {
             1.0
         } else {
             self.busiest.iter().map(|(_, load)| load).sum::<f64>().min(1.0)
