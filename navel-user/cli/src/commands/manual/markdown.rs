@@ -52,6 +52,7 @@ fn meaning(argument: &Arg) -> String {
         }
     };
     add("one of", argument.get_possible_values().iter().map(|it| it.get_name().into()).collect());
+    add("also", argument.get_visible_aliases().into_iter().flatten().map(|it| format!("--{it}")).collect());
     add("default", argument.get_default_values().iter().map(|it| it.display().to_string()).collect());
     text
 }
