@@ -83,6 +83,7 @@ struct Batch<'a> {
     entries: Vec<Entry>,
     problems: Vec<Problem>,
     problem_count: usize,
+    marks: values::Marks,
     copied_bytes: usize,
     /// The first row of totals that there was no room for.
     overflow: Option<usize>,
@@ -172,6 +173,7 @@ impl Reader {
             entries: Vec::new(),
             problems: Vec::new(),
             problem_count: 0,
+            marks: values::Marks::default(),
             copied_bytes: 0,
             overflow: None,
             usual_order: None,
@@ -199,6 +201,9 @@ impl Reader {
             let text = format!(
                 "these totals stand for more than {MAX_EVENTS} crashes, or {megabytes} MB of reports"
             );
+            return Err(Error::Input(Problem { path: path.into(), line, text }));
+        }
+        if let Some((line, text)) = batch.marks.doubt() {
             return Err(Error::Input(Problem { path: path.into(), line, text }));
         }
         batch.settle_dates(self.date_order)?;

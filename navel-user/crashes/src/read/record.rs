@@ -112,7 +112,8 @@ impl Record {
         }
     }
 
-    fn used_ms(&self) -> Result<Option<u64>, String> {
+    /// Its duration as written, and the milliseconds in that column's unit.
+    fn duration(&self) -> Option<(&str, f64)> {
         let units = [
             (Column::Hours, 3.6e6),
             (Column::Minutes, 6e4),
@@ -120,8 +121,7 @@ impl Record {
             (Column::Milliseconds, 1.0),
             (Column::Uptime, 1e3),
         ];
-        let given = units.iter().find_map(|(column, unit)| Some((self.get(*column)?, *unit)));
-        given.map(|(text, unit)| values::milliseconds(text, unit)).transpose()
+        units.iter().find_map(|(column, unit)| Some((self.get(*column)?, *unit)))
     }
 
     fn kind(&self, has_duration: bool) -> Kind {
@@ -194,7 +194,9 @@ impl Batch<'_> {
             );
         }
         let has_stack = record.get(Column::Stack).is_some();
-        let (when, used_ms) = (record.when(), record.used_ms());
+        let (when, duration) = (record.when(), record.duration());
+        let used_ms = duration.map(|(text, unit)| values::milliseconds(text, unit)).transpose();
+        duration.filter(|_| used_ms.is_ok()).into_iter().for_each(|(text, _)| self.marks.note(line, text));
         let count = record.get(Column::Count).filter(|_| !has_stack).map(values::count).transpose();
         if let Some(fault) = when.as_ref().err().or(used_ms.as_ref().err()).or(count.as_ref().err()) {
             if !has_stack {

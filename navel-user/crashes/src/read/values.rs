@@ -47,6 +47,33 @@ pub fn milliseconds(text: &str, unit: f64) -> Result<u64, String> {
     millis.map(|millis| millis.round() as u64).ok_or_else(|| format!("{text:?} is not a duration"))
 }
 
+/// What a file's durations show of its decimal mark. Beside `12,5`, the point in `1.200` may part the thousands.
+#[derive(Default)]
+pub struct Marks {
+    has_decimal_comma: bool,
+    doubtful: Option<(usize, String)>,
+}
+
+impl Marks {
+    pub fn note(&mut self, line: usize, text: &str) {
+        let Some(at) = text.rfind([',', '.']) else { return };
+        let (whole, mark, part) = (&text[..at], &text[at..=at], &text[at + 1..]);
+        let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+        self.has_decimal_comma |= mark == "," && is_digits(part);
+        let is_group = (1..=3).contains(&whole.len()) && is_digits(whole) && !whole.starts_with('0');
+        if mark == "." && is_group && part.len() == 3 && is_digits(part) {
+            self.doubtful.get_or_insert_with(|| (line, text.into()));
+        }
+    }
+
+    /// The first line that can be read two ways, and what to do about it.
+    pub fn doubt(&self) -> Option<(usize, String)> {
+        let (line, text) = self.doubtful.as_ref().filter(|_| self.has_decimal_comma)?;
+        let advice = "since other lines have a decimal comma; save the file without thousands separators";
+        Some((*line, format!("{text:?} can be read two ways, {advice}")))
+    }
+}
+
 /// A whole number, as in `1250`, `1,250`, `1.250`, `1 250` or `1250.0`. Being whole, it has only one reading.
 pub fn count(text: &str) -> Result<usize, String> {
     let whole = [".0", ".00", ",0", ",00"].iter().find_map(|zeros| text.strip_suffix(zeros)).unwrap_or(text);

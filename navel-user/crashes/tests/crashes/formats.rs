@@ -83,6 +83,13 @@ fn a_count_is_read_however_its_digits_are_grouped() {
 }
 
 #[test]
+fn a_point_is_doubted_among_decimal_commas() {
+    let refusal = read_with(Reader::default(), "app;hours\na;1.200\nb;88,25").err().unwrap().to_string();
+    assert!(refusal.contains(":2: \"1.200\" can be read two ways"), "{refusal}");
+    assert_eq!(events("app;hours\na;1.200\nb;88.25")[0].used_ms, Some(4_320_000));
+}
+
+#[test]
 fn a_small_file_cannot_ask_for_much_memory() {
     for row in ["a,5000001".into(), format!("{},1000000", "a".repeat(10_000))] {
         let refusal = read_with(Reader::default(), format!("app,crashes\n{row}")).err().unwrap().to_string();
