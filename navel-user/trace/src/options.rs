@@ -57,7 +57,7 @@ pub struct Options {
     pub watched: Vec<String>,
     /// Whether the processes were running already, which makes the budget a rate. Attaching sets it.
     pub attached: bool,
-    /// Whether they are watched for good, at a sixth of that rate and with no estimates. The monitor sets it.
+    /// Whether they are watched for good, at a quarter of that rate and with no estimates. The monitor sets it.
     pub frugal: bool,
     /// The functions to retire last, by name and in order.
     pub favoured: Vec<String>,

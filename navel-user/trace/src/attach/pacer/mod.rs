@@ -3,49 +3,37 @@
 //! Functions are armed a shard at a time. Rare ones stay armed, and are counted exactly. Those that
 //! cost too much are retired in every process, and then armed again now and then for an estimate.
 
+mod rests;
+mod trial;
+
 use std::time::{Duration, Instant};
 
-use nix::time::ClockId;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::activity::Activity;
-use super::brake::processor_time;
 use super::debt::Debt;
 use super::estimator::Estimator;
 use super::window::{self, Window};
 use crate::Id;
 use crate::process::Hit;
 use crate::tracer::Tracer;
-use crate::uprobe::keeper::Keeper;
 use crate::uprobe::{Admission, FunctionKey};
 
 /// The share of one processor that the exactly counted functions may cost.
-const ALLOWANCE: f64 = 0.006;
+const ALLOWANCE: f64 = 0.004;
 const FRUGAL_ALLOWANCE: f64 = 0.001;
 /// For how many seconds they can save it up.
 const SAVING_TIME: f64 = 0.5;
 /// Hits that cost no more than this many seconds get nothing retired, however short the time.
 const HARMLESS_BURST: f64 = 1e-4;
-/// The share for estimates, until each function has one and after that. It covers Navel's own work on them.
-const ESTIMATES_ALLOWANCE: [f64; 2] = [0.006, 0.003];
 /// The seconds that the hits of estimates may take before the profile starts.
 const FIRST_ESTIMATES: f64 = 0.06;
-/// The share for all that happens before then, and for linking at any time. Where no processor is spare,
-/// the service loses up to twice as much, to interrupts and cold caches that no clock of Navel's shows.
-const ARMING_ALLOWANCE: f64 = 0.07;
-const SPARE_ARMING_ALLOWANCE: f64 = 0.12;
-const FRUGAL_ARMING_ALLOWANCE: f64 = 0.0025;
-/// The most seconds of cost that a rest makes up for.
-const LARGEST_DEBT: f64 = 0.08;
 /// For how long after a fork more are expected.
 const FORKING: Duration = Duration::from_millis(250);
 /// How long the newest probes must have been calm before more go in.
 const SETTLE: Duration = Duration::from_millis(10);
 /// Rates of exact functions are measured over at most this long.
 const LONGEST_MEASURE: Duration = Duration::from_secs(4);
-const SAMPLE_PERIOD: Duration = Duration::from_micros(250);
-const SAMPLE_TIME: Duration = Duration::from_millis(200);
-const TRIAL_COST: f64 = 0.002;
 /// How soon to look again: at a window that may be costly, at new probes, and while there is linking to do.
 const WINDOW_TICK: Duration = Duration::from_micros(200);
 const SETTLING_TICK: Duration = Duration::from_millis(2);
@@ -133,39 +121,6 @@ impl Pacer {
         Self { has_spare_processor, ..self }
     }
 
-    /// Sees where the service runs. Returns its processes, the busiest first, and the functions that may be hot.
-    pub fn look(&mut self, tracer: &mut Tracer) -> (Vec<Id>, FxHashSet<FunctionKey>) {
-        let start = |program: &_| super::sampler::start(program, SAMPLE_PERIOD.as_nanos() as u64);
-        let samples = tracer.sample(start, SAMPLE_TIME);
-        let load = |samples: usize| samples as f64 * SAMPLE_PERIOD.div_duration_f64(SAMPLE_TIME);
-        self.busiest = samples.iter().map(|(pid, samples, _)| (*pid, load(*samples))).collect();
-        let order = self.busiest.iter().map(|(pid, _)| *pid).collect();
-        (order, samples.into_iter().flat_map(|(.., functions)| functions).collect())
-    }
-
-    /// Arms the suspects for a moment, and retires the hot ones. In a shard they would be far slower to take out.
-    pub fn try_out(&mut self, tracer: &mut Tracer, mut suspects: FxHashSet<FunctionKey>) {
-        while !self.unlimited && !suspects.is_empty() {
-            let links = tracer.link_entries(&suspects);
-            self.pass_over(tracer);
-            (self.measuring, _) = (Instant::now(), self.recent.clear());
-            let mut spent = 0.0;
-            while spent < TRIAL_COST && self.measuring.elapsed() < SETTLE {
-                std::thread::sleep(WINDOW_TICK);
-                spent += self.account(tracer);
-            }
-            links.into_iter().for_each(|link| tracer.close_link(link));
-            if !self.retire_costliest(tracer, Instant::now()) {
-                suspects.clear();
-            }
-            suspects.retain(|function| !self.admission.is_retired(*function));
-            while !self.linking_debt.is_repaid(Instant::now()) {
-                std::thread::sleep(BUSY_TICK);
-                self.pass_over(tracer);
-            }
-        }
-    }
-
     /// Does what is due, and says how soon to come back.
     pub fn tick(&mut self, tracer: &mut Tracer) -> Duration {
         let (spent, now, frugal) = (self.account(tracer), Instant::now(), tracer.tools.options.frugal);
@@ -228,16 +183,6 @@ impl Pacer {
         self.forked.is_some_and(|at| at.elapsed() < FORKING)
     }
 
-    /// For each probe, the kernel holds up every fork, and every running process that has the file.
-    fn held_up_by_linking(&self) -> f64 {
-        // How busy the service is, is known only from the look before arming.
-        if self.is_forking() || !self.arming || self.busiest.is_empty() {
-            1.0
-        } else {
-            self.busiest.iter().map(|(_, load)| load).sum::<f64>().min(1.0)
-        }
-    }
-
     /// Books each new hit. Returns what those of exactly counted functions cost.
     fn account(&mut self, tracer: &mut Tracer) -> f64 {
         let (mut exact, mut estimated) = (0.0, 0.0);
@@ -264,29 +209,6 @@ impl Pacer {
         } else {
             self.savings -= self.account(tracer);
         }
-    }
-
-    /// Books the seconds that hits have taken, and the work that Navel has done since the last call.
-    fn pay(&mut self, tracer: &Tracer, exact: f64, estimated: f64) {
-        let keeper = tracer.tools.keeper.as_ref().map_or(Duration::ZERO, Keeper::processor_time);
-        let worked = [processor_time(ClockId::CLOCK_PROCESS_CPUTIME_ID), keeper];
-        let before = self.worked.replace(worked).unwrap_or(worked);
-        let [own, linking] = [0, 1].map(|which| worked[which].saturating_sub(before[which]).as_secs_f64());
-        // At other times it works on something else, such as a screen or a diagnosis.
-        let (frugal, is_ready) = (tracer.tools.options.frugal, self.is_ready);
-        let is_felt = !frugal && !self.has_spare_processor && (!is_ready || self.window.is_some());
-        let own = if is_felt { own } else { 0.0 };
-        let (now, taken) = (Instant::now(), estimated + (own + linking) * self.held_up_by_linking());
-        let share = match (frugal, self.has_spare_processor) {
-            (true, _) => FRUGAL_ARMING_ALLOWANCE,
-            (false, true) => SPARE_ARMING_ALLOWANCE,
-            (false, false) => ARMING_ALLOWANCE,
-        };
-        self.linking_debt.book(now, taken + exact, share, LARGEST_DEBT);
-        let share =
-            if is_ready { ESTIMATES_ALLOWANCE[usize::from(self.estimator.has_tried_all())] } else { share };
-        self.estimates_debt.book(now, taken, share, LARGEST_DEBT);
-        self.estimating += if self.arming { 0.0 } else { estimated };
     }
 
     /// Retires functions until the rest cost half the allowance. False if none is hot.
