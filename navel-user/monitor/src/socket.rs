@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{At, Error, Store, Stored};
 
-pub const SOCKET_VARIABLE: &str = "NAVEL_MONITOR_SOCKET";
+const SOCKET_VARIABLE: &str = "NAVEL_MONITOR_SOCKET";
 const FORMAT: u32 = 1;
 const MOST_LISTED: usize = 100;
 const QUESTION_BYTES: u64 = 1 << 10;

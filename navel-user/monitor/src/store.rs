@@ -106,7 +106,7 @@ impl Store {
     }
 
     /// Removes the oldest failures of whoever has the most, so that one user's flood spares the others'.
-    pub fn make_room(&mut self) -> Result<(), Error> {
+    fn make_room(&mut self) -> Result<(), Error> {
         loop {
             let mut users: BTreeMap<u32, (u64, usize, u64)> = BTreeMap::new();
             for (id, entry) in &self.entries {

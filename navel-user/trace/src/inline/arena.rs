@@ -256,11 +256,10 @@ impl Drop for Ring {
 
 #[test]
 fn a_file_on_disk_is_refused_and_left_as_it_was() {
-    let path = std::env::temp_dir().join(format!("navel-arena-{}", std::process::id()));
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
     for contents in ["", "kept"] {
         std::fs::write(&path, contents).unwrap();
         assert!(Arena::adopt(&path, 0).is_err());
         assert_eq!(path.metadata().unwrap().len(), contents.len() as u64);
     }
-    std::fs::remove_file(path).unwrap();
 }

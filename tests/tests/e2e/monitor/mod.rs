@@ -80,7 +80,7 @@ fn a_fix_is_for_the_namespace_that_the_command_was_started_from() {
         "ip netns add blue; ip -n blue link add near type veth peer name far
         ip netns exec blue sh -c '{add}; navel why --json > inside'
         navel why --json > outside
-        ip netns exec blue sh -c 'navel why; navel fix --yes'; ip netns exec blue {add}"
+        ip netns exec blue sh -c 'navel why; navel fix --yes'; ip -n blue route | grep 10.9.0.0"
     ));
     let [inside, outside] = ["inside", "outside"].map(|name| rig.scratch.read(name));
     assert!(inside.contains("ip link set") && !inside.contains("blue"), "{inside}");
