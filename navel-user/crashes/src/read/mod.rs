@@ -122,7 +122,9 @@ impl Batch<'_> {
     }
 
     /// Gives every event its time, now that all the file's dates have been seen.
-    fn settle_dates(&mut self, given: Option<DateOrder>) -> Result<(), Error> {
+    ///
+    /// In JSON, whoever gives a stack is promised that no other key can stop the command.
+    fn settle_dates(&mut self, given: Option<DateOrder>, is_json: bool) -> Result<(), Error> {
         let shows = |order| {
             self.entries.iter().any(|entry| entry.when.as_ref().is_some_and(|when| when.needs(order)))
         };
@@ -140,14 +142,14 @@ impl Batch<'_> {
                     true
                 }
                 Err(text) => {
-                    faults.push((*line, text));
+                    faults.push((*line, text, is_json && !event.stack.is_empty()));
                     // A stack can be grouped without its time.
                     !event.stack.is_empty()
                 }
             }
         });
-        for (line, text) in faults {
-            if order.is_none() {
+        for (line, text, is_harmless) in faults {
+            if order.is_none() && !is_harmless {
                 return Err(Error::Input(Problem { path: self.path.into(), line, text }));
             }
             self.problem(line, text);
@@ -179,7 +181,8 @@ impl Reader {
             usual_order: None,
         };
         let head = text.head().to_owned();
-        let read = if json::recognises(&head) {
+        let is_json = json::recognises(&head);
+        let read = if is_json {
             json::read(&mut text, &mut batch)
         } else if wer::recognises(&head) {
             wer::read(&mut text, &mut batch)
@@ -206,7 +209,7 @@ impl Reader {
         if let Some((line, text)) = batch.marks.doubt() {
             return Err(Error::Input(Problem { path: path.into(), line, text }));
         }
-        batch.settle_dates(self.date_order)?;
+        batch.settle_dates(self.date_order, is_json)?;
         let Batch { entries, mut problems, problem_count, .. } = batch;
         if self.events.len() + entries.len() > MAX_EVENTS {
             return Err(Error::Limit(format!("Navel reads at most {MAX_EVENTS} events at a time")));

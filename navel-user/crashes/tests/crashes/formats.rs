@@ -136,10 +136,13 @@ fn a_doubtful_date_is_settled_by_the_file_or_refused() {
 }
 
 #[test]
-fn a_doubtful_date_is_refused_beside_a_stack_too() {
+fn a_doubtful_date_beside_a_stack_is_refused_in_a_table_and_named_in_json() {
+    let refusal =
+        read_with(Reader::default(), "id,stack,date\n7,#0 f (),01/02/2024").err().unwrap().to_string();
+    assert!(refusal.contains(":2: \"01/02/2024\"") && refusal.contains("--date-order"), "{refusal}");
     let line = r##"{"id":7,"stack":"#0 f ()","date":"01/02/2024"}"##;
-    let refusal = read_with(Reader::default(), line).err().unwrap().to_string();
-    assert!(refusal.contains(":1: \"01/02/2024\"") && refusal.contains("--date-order"), "{refusal}");
+    let reader = read_with(Reader::default(), line).unwrap();
+    assert!(reader.events[0].time.is_none() && reader.problems[0].text.contains("--date-order"));
     let reader = read_with(Reader::new(Some(DateOrder::DayFirst), false), line).unwrap();
     assert_eq!(briefs(&reader.events), ["Crash | 2024-02-01T00:00:00Z | [f]"]);
 }
