@@ -7,7 +7,7 @@ pub const CHUNK_BYTES: u64 = 4096;
 /// How much of the stack is copied for unwinding.
 pub const STACK_CHUNKS: u64 = 8;
 /// How many of a process's writes to standard error come with its stack.
-const STACKS: u64 = 128;
+const STACKS: u32 = 128;
 const MAX_VECTORS: u64 = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,9 @@ pub trait Memory {
 pub struct Watch {
     /// Its netlink and datagram sockets, one bit for each descriptor modulo 64.
     sockets: u64,
-    pub stacks_copied: u64,
+    pub stacks_copied: u32,
+    /// A new copy of standard error, or 0. On a terminal or a socket, `perror` writes once through one.
+    pub error_copy: u32,
     /// 0 if all its calls are sent. For the monitor it counts them down, to [`FAILURES_ONLY`].
     pub ration: u64,
     /// The second in which it has had this many failing calls and faults.
@@ -56,6 +58,7 @@ mod number {
     pub const CLOSE: u64 = 3;
     pub const IOCTL: u64 = 16;
     pub const WRITEV: u64 = 20;
+    pub const DUP: u64 = 32;
     pub const SOCKET: u64 = 41;
     pub const CONNECT: u64 = 42;
     pub const SENDTO: u64 = 44;
@@ -71,7 +74,7 @@ mod number {
     pub const FSCONFIG: u64 = 431;
 }
 use number::*;
-pub use number::{SOCKET, WRITE, WRITEV};
+pub use number::{DUP, SOCKET, WRITE, WRITEV};
 
 /// One bit for each argument that is a path. Few calls have theirs copied on success.
 #[inline(always)]
@@ -115,12 +118,14 @@ impl Watch {
     }
 
     /// Copies what matters of a call that has returned. True if that includes the stack.
+    ///
+    /// A write through a new copy of standard error is turned into one to standard error.
     #[inline(always)]
     pub fn capture(
         &mut self,
         memory: &mut impl Memory,
         number: u64,
-        args: &[u64; 6],
+        args: &mut [u64; 6],
         result: i64,
         stack: u64,
     ) -> bool {
@@ -137,6 +142,12 @@ impl Watch {
             }
             return false;
         }
+        if matches!(number, WRITE | CLOSE) && self.error_copy != 0 && self.error_copy == args[0] as u32 {
+            self.error_copy = 0;
+            if number == WRITE {
+                args[0] = 2;
+            }
+        }
         let descriptor = args[0] & 0xffff_ffff;
         let (done, on_socket) = (if failed { 0 } else { result as u64 }, self.is_socket(descriptor));
         let prints = matches!(descriptor, 1 | 2);
@@ -144,6 +155,10 @@ impl Watch {
             SOCKET if !failed => {
                 // AF_NETLINK, or SOCK_DGRAM
                 self.sockets |= u64::from(args[0] == 16 || args[1] & 0xff == 2) << (done & 63);
+                return false;
+            }
+            DUP if descriptor == 2 => {
+                self.error_copy = done as u32;
                 return false;
             }
             CLOSE if descriptor < 64 => {

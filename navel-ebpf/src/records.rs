@@ -80,6 +80,8 @@ pub mod gate {
     pub const PATIENCE: u32 = 0;
     /// How many have started without waiting.
     pub const MISSED: u32 = 1;
+    /// The copy of standard error that a watched process is about to write to, or 0.
+    pub const ERROR_COPY: u32 = 2;
 }
 
 /// Stands for the process of a link that is for all processes.

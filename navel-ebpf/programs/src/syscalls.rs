@@ -136,8 +136,8 @@ pub fn report(
         return 0;
     }
     let (number, result) = (registers.orig_rax, context.arg::<u64>(1) as i64);
-    let args = [registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9];
-    let with_stack = watch.capture(&mut User(ids), number, &args, result, registers.rsp);
+    let mut args = [registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9];
+    let with_stack = watch.capture(&mut User(ids), number, &mut args, result, registers.rsp);
     let inline_position =
         if with_stack { User(ids).word(field(task::current(), offset!(task_gs_base))) } else { 0 };
     let mut network = 0;

@@ -8,7 +8,7 @@ use aya_ebpf::macros::{map, raw_tracepoint};
 use aya_ebpf::maps::{Array, HashMap};
 use aya_ebpf::programs::RawTracePointContext;
 
-use crate::capture::{FAILURES_ONLY, WRITE, WRITEV, Watch};
+use crate::capture::{DUP, FAILURES_ONLY, WRITE, WRITEV, Watch};
 use crate::records::{Fault, gate, kind};
 use crate::syscalls::{self, User};
 use crate::task::{self, Ids, field};
@@ -20,7 +20,7 @@ static STARTING: HashMap<u32, u8> = HashMap::with_max_entries(1024, 0);
 
 /// See [`gate`].
 #[map]
-static GATE: Array<u64> = Array::with_max_entries(2, 0);
+static GATE: Array<u64> = Array::with_max_entries(3, 0);
 
 /// How many calls a second are sent of a process that has used up its ration.
 const CALLS_PER_SECOND: u64 = 1000;
@@ -85,22 +85,30 @@ fn this_second(ids: Ids, watch: &mut Watch) -> &mut Watch {
 pub fn failing_call(context: RawTracePointContext) -> u32 {
     let (registers, result) = (context.arg::<u64>(0), context.arg::<u64>(1) as i64);
     let register = |at: usize| field::<u64>(registers, at as u32);
+    let Some(error_copy) = gate(gate::ERROR_COPY) else { return 0 };
+    let mut copy = 0;
     let matters = match result {
-        1.. => {
-            matches!(register(offset_of!(pt_regs, orig_rax)), WRITE | WRITEV)
-                && register(offset_of!(pt_regs, rdi)) as u32 == 2
+        1.. if matches!(register(offset_of!(pt_regs, orig_rax)), WRITE | WRITEV | DUP) => {
+            let descriptor = register(offset_of!(pt_regs, rdi)) & 0xffff_ffff;
+            copy = if descriptor > 2 && descriptor == *error_copy { descriptor } else { 0 };
+            descriptor == 2 || copy != 0
         }
         // No error, or one that is part of waiting: EINTR, EAGAIN, and the kernel's own for a restart.
-        0 | -4 | -11 | ..=-512 => false,
+        0.. | -4 | -11 | ..=-512 => false,
         _ => true,
     };
     if matters
         && let Some((ids, watch)) = task::traced()
         && watch.ration == FAILURES_ONLY
+        && (copy == 0 || copy == watch.error_copy.into())
     {
         this_second(ids, watch).failures += 1;
         if watch.failures <= CALLS_PER_SECOND {
+            let before = watch.error_copy;
             syscalls::report(&context, ids, watch, 0, [1, 1]);
+            if watch.error_copy != before {
+                *error_copy = watch.error_copy.into();
+            }
         }
     }
     0

@@ -61,9 +61,9 @@ impl Memory for Remote {
 
 /// Tells `process` of the call that its stopped thread has just returned from, as the eBPF program would.
 pub fn report(process: &mut Process, watch: &mut Watch, tid: Id, stopped: &Stopped, nanos: u64) {
-    let ((number, args), result, registers) = (stopped.call(), stopped.result(), stopped.unwinding());
+    let ((number, mut args), result, registers) = (stopped.call(), stopped.result(), stopped.unwinding());
     let mut memory = Remote { tid, chunks: Vec::new() };
-    let with_stack = watch.capture(&mut memory, number, &args, result, registers.stack);
+    let with_stack = watch.capture(&mut memory, number, &mut args, result, registers.stack);
     let inline_position = if with_stack { memory.word(stopped.ring()) } else { 0 };
     let namespace =
         (number == SOCKET).then(|| snapshot::folder(tid).join("ns/net").metadata().ok()).flatten();

@@ -5,7 +5,7 @@ mod privacy;
 mod rig;
 mod services;
 
-use navel_tests::{Scratch, eventually};
+use navel_tests::{Scratch, Session, eventually};
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
@@ -101,6 +101,22 @@ fn the_newer_of_the_monitors_and_runs_failures_is_the_last_and_can_be_fixed() {
     assert_eq!(rig.why()["program"], "cat");
     let script = "./errand make=folder/file || NAVEL_MONITOR_SOCKET=socket navel why; navel fix --yes";
     rig.scratch.sh(&format!("{script}; ./errand make=folder/file")).succeeds();
+}
+
+/// Where standard error can also be read, as on a terminal or in systemd's journal, `perror` writes to a copy of it.
+#[test]
+fn a_message_through_a_copy_of_standard_error_is_heard() {
+    let scratch = with_errand();
+    let mut command = scratch.command("sh");
+    command.args(["-c", "exec ./errand serve 2<> said"]);
+    let mut old = Session::piped(command);
+    old.ask("ping");
+    let rig = Rig::start(scratch, "programs = ['./errand']");
+    old.send("open=settings\n");
+    old.outcome();
+    assert_eq!(rig.why()["cause"], "file-missing");
+    rig.sh("cp errand other; navel run --report report.json -- ./other open=settings 2<> said").exits(1);
+    assert_eq!(rig.scratch.report("report.json").cause.as_deref(), Some("file-missing"));
 }
 
 #[test]
