@@ -149,7 +149,8 @@ fn a_message_in_another_language_is_understood() {
 
 #[test]
 fn what_a_forked_helper_met_in_another_folder_is_found() {
-    let helper = r#"fork or do { chdir "v"; open F, ">.a.1x"; exit }; wait;
+    let helper = r#"pipe R, W; fork or do { fork or do { chdir "v"; open F, ">.a.1x"; syswrite W, 1 }; sleep 2; exit };
+        sysread R, $_, 1;
         die "$ENV{PWD}/v/.a.1x: Read-only file system\n""#;
     names(&[(&format!("volume ro; why perl -e '{helper}'"), "read-only-file-system", "/v")]);
 }

@@ -69,10 +69,15 @@ impl Tracer {
     pub fn examine(&mut self, pid: Id, tid: Id, outcome: Outcome, registers: Registers) {
         let Some(life) = self.lives.get(&pid).filter(|life| life.examined.is_none()) else { return };
         let may_matter = !life.is_helper(outcome);
-        if may_matter && outcome.failed() {
-            // A parent need not wait for its helpers.
-            let helpers = self.lives.iter().filter(|(_, child)| child.parent == Some(pid) && child.is_copy);
-            helpers.for_each(|(helper, _)| self.tools.collector.lock().pass_on(*helper, pid));
+        if outcome.failed() {
+            // A parent need not wait for its helpers, nor they for theirs.
+            let helpers = |parent| {
+                let children = self.lives.iter().filter(move |(_, child)| child.parent == Some(parent));
+                children.filter(|(_, child)| child.is_copy).map(|(helper, _)| *helper)
+            };
+            for helper in helpers(pid).flat_map(|helper| helpers(helper).chain([helper])) {
+                self.tools.collector.lock().pass_on(helper, pid);
+            }
         }
         let taken = self.tools.collector.with_current(pid, |process| {
             let matters =
