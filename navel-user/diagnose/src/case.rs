@@ -11,8 +11,10 @@ use crate::texts::{Values, called_name};
 use crate::{Candidate, Diagnosis, Error, Evidence, EvidenceKind, Library, Status, evidence};
 
 const WAITS_PACK: &str = "hang";
-/// The most confidence in the failure of a command that its script did not stop at.
-const PASSED_OVER: f64 = 0.7;
+/// The most confidence in the failure of a command that its script did not stop at, or in a wait that may be meant.
+const DOUBTFUL: f64 = 0.7;
+/// The waits that a healthy process can show too, in a long poll or until a signal comes.
+const MAY_BE_MEANT: [&str; 2] = ["wait.unanswered", "wait.standstill"];
 const SET_ID: &str =
     "The command gained privileges, as sudo does, and Navel had none with which to follow it from there.";
 const AS_ROOT: &str = "Put sudo in front of Navel: `sudo navel run -- CMD`.";
@@ -156,8 +158,9 @@ impl<'a> Case<'a> {
         let warning = values.is_true("lockout").then(|| LOCKOUT.to_owned());
         let fix: Vec<&str> =
             [Some(&*advice), command.as_deref(), warning.as_deref()].into_iter().flatten().collect();
-        let confidence =
-            if self.fact_names.contains(&WENT_ON) { confidence.min(PASSED_OVER) } else { confidence };
+        let is_doubtful = self.fact_names.contains(&WENT_ON)
+            || facts.first().is_some_and(|fact| MAY_BE_MEANT.contains(&fact.name));
+        let confidence = if is_doubtful { confidence.min(DOUBTFUL) } else { confidence };
         let mut evidence = self.evidence(&facts);
         // Of a script's many commands, this says which one failed.
         if pack.is_some_and(|pack| pack.head.show_command) && self.program() != self.profile.header.program {

@@ -97,3 +97,27 @@ fn a_leak_of_descriptors_and_an_interpreters_deadlock_are_told() {
     assert_why(&scratch, ["", "$STUCK leak"], "no-descriptors-left", "all the 20 descriptors");
     assert_why(&scratch, ["", "$STUCK deadlock"], "threads-wait-for-each-other", "with no time limit");
 }
+
+#[test]
+fn a_wait_that_may_be_meant_is_told_with_less_confidence() {
+    let scratch = Scratch::new();
+    assert_why(&scratch, ["", "$STUCK deadlock"], "threads-wait-for-each-other", r#""confidence":0.7,"#);
+}
+
+#[test]
+fn a_frozen_control_group_is_told() {
+    let script = format!(
+        r#"{AWAIT}
+        mount -t cgroup2 none /sys/fs/cgroup
+        group=$(mktemp -d /sys/fs/cgroup/navel-XXXXXX)
+        sleep 600 & frozen=$!
+        trap 'kill -9 $frozen; await rmdir $group 2> /dev/null' EXIT
+        echo $frozen > $group/cgroup.procs
+        echo 1 > $group/cgroup.freeze
+        await grep -q 'frozen 1' $group/cgroup.events
+        navel why -p $frozen --json > answer"#
+    );
+    let scratch = Scratch::new();
+    scratch.isolated(&script).succeeds();
+    assert!(scratch.read("answer").contains(r#""cause":"frozen""#), "{}", scratch.read("answer"));
+}
