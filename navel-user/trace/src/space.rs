@@ -38,6 +38,7 @@ struct MappedFile {
     /// The functions that are planned so far, and the number of each plan's first.
     chosen: FxHashSet<u32>,
     firsts: Vec<u32>,
+    has_functions: bool,
 }
 
 /// The address space of one process.
@@ -106,19 +107,8 @@ impl Space {
             mapping.inode == file.mapping.inode && (mapping.start..mapping.end).contains(&file.mapping.start)
         };
         let gone = self.files.extract_if(.., |file| !mappings.iter().any(|mapping| covers(mapping, file)));
-        let gone: Vec<u32> = gone.flat_map(|file| file.firsts).collect();
-        if !gone.is_empty() {
-            tools
-                .collector
-                .with_current(pid, |process| gone.iter().for_each(|first| process.fold.remove(*first)));
-            match (&mut self.probing, &mut tools.keeper) {
-                (Probing::Inline(patched), _) => gone.iter().rev().for_each(|first| patched.forget(*first)),
-                (Probing::Uprobe(probed), Some(keeper)) => {
-                    probed.close(keeper, |first| gone.contains(&first))
-                }
-                _ => {}
-            }
-        }
+        let gone: Vec<MappedFile> = gone.collect();
+        gone.iter().rev().for_each(|file| self.forget(tools, pid, file));
         let known = self.files.len();
         for mapping in mappings.iter().filter(|mapping| mapping.inode != 0) {
             if !self.files.iter().any(|file| covers(mapping, file)) {
@@ -132,6 +122,7 @@ impl Space {
                     loaded,
                     chosen: FxHashSet::default(),
                     firsts: Vec::new(),
+                    has_functions: false,
                 });
             }
         }
@@ -141,6 +132,23 @@ impl Space {
             });
         }
         self.files.len() > known
+    }
+
+    /// Drops the plans of a file that is no longer mapped.
+    fn forget(&mut self, tools: &mut Tools, pid: Id, file: &MappedFile) {
+        let Some((.., bias)) = file.loaded.as_ref().filter(|_| !file.firsts.is_empty()) else { return };
+        // A plan without functions has the number of the next one, which may be another file's.
+        let gone = if file.has_functions { &file.firsts[..] } else { &[] };
+        tools.collector.with_current(pid, |process| {
+            file.firsts.iter().for_each(|first| process.fold.remove(*first, *bias));
+            // A link takes a moment to close, and would count the file's calls again if it came back by then.
+            process.points.retain(|points| !gone.contains(&points.first_function));
+        });
+        match (&mut self.probing, &mut tools.keeper) {
+            (Probing::Inline(patched), _) => gone.iter().rev().for_each(|first| patched.forget(*first)),
+            (Probing::Uprobe(probed), Some(keeper)) => probed.close(keeper, |first| gone.contains(&first)),
+            _ => {}
+        }
     }
 
     /// Probes whatever is mapped and has no probes yet. `alone` says that the process has one thread.
@@ -167,6 +175,7 @@ impl Space {
                 Probing::None | Probing::Booting(_) => None,
             };
             self.files[index].firsts.extend(first);
+            self.files[index].has_functions |= !chosen.is_empty();
         }
         self.link(tools, pid);
     }

@@ -178,9 +178,9 @@ impl Fold {
         first
     }
 
-    /// Notes that the plan that [`Fold::add`] numbered from `first` is no longer mapped.
-    pub fn remove(&mut self, first: u32) {
-        self.modules.remove(first);
+    /// Notes that the plan that [`Fold::add`] numbered from `first`, at this bias, is no longer mapped.
+    pub fn remove(&mut self, first: u32, bias: u64) {
+        self.modules.remove(first, bias);
     }
 
     /// Notes that a planned function turned out to have no working probe. Returns its file and its index there.

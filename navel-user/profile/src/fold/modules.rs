@@ -86,8 +86,9 @@ impl Modules {
         self.recent.clear();
     }
 
-    pub fn remove(&mut self, first: u32) {
-        self.all.iter_mut().filter(|one| one.first == first).for_each(|one| one.mapped = false);
+    pub fn remove(&mut self, first: u32, bias: u64) {
+        let gone = self.all.iter_mut().filter(|one| one.first == first && one.module.bias == bias);
+        gone.for_each(|one| one.mapped = false);
         self.callers.clear();
         self.recent.clear();
     }

@@ -50,6 +50,17 @@ fn libraries_that_come_and_go_are_counted_from_their_constructors_on() {
 }
 
 #[test]
+fn unloading_a_library_without_probes_leaves_those_of_the_next() {
+    let s = built("outlived");
+    for library in ["one.so", "other.so"] {
+        s.compile_as(library, "gcc", "pitfalls/plugin.c", &["-O2", "-shared", "-fpic"]);
+    }
+    for shown in on_both_engines(&s, "--only other.so:work", &["./outlived", "./one.so", "./other.so"]) {
+        assert_calls(&shown, "work", 101);
+    }
+}
+
+#[test]
 fn the_command_may_make_a_pid_namespace() {
     assert_work(
         &built("processes"),
