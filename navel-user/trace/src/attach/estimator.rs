@@ -90,8 +90,11 @@ impl Estimator {
         let untried =
             light().filter(|(_, estimate)| estimate.windows == 0 && anchor.is_none()).max_by(by_rate);
         let mut queue: Vec<_> = self.estimates.iter().collect();
-        // A guess gets a second chance before anything else gets a second window.
-        let turn = |it: &Estimate| 2 * it.windows - u32::from(it.basis == Basis::Guess && it.windows == 1);
+        // What was too hot for the clock gets its second chance as soon as there is an anchor.
+        let turn = |it: &Estimate| match it.basis {
+            Basis::Guess if it.windows == 1 => u32::from(anchor.is_none()),
+            _ => 2 * it.windows,
+        };
         queue.sort_unstable_by(|one, other| turn(one.1).cmp(&turn(other.1)).then(by_rate(other, one)));
         // Without an anchor, the busiest can't be measured yet.
         let first = untried.and_then(|(function, _)| queue.iter().position(|(other, _)| *other == function));

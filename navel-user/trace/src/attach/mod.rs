@@ -6,6 +6,7 @@
 mod activity;
 mod brake;
 mod debt;
+pub mod deference;
 mod estimator;
 mod pacer;
 mod roster;
@@ -26,9 +27,11 @@ pub use target::{Target, start_time};
 
 use crate::collector::Request;
 use crate::tracer::Tracer;
+use crate::uprobe::keeper::Keeper;
 use crate::uprobe::price;
 use crate::{Engine, Error, Id, Options};
 use brake::Brake;
+use deference::Deference;
 use roster::Roster;
 use shutter::Shutter;
 
@@ -47,6 +50,8 @@ pub struct Attachment {
     roster: Roster,
     /// Once the probes are in, unless every system call is wanted, or none.
     shutter: Option<Shutter>,
+    /// Where no processor is spare.
+    deference: Option<Deference>,
     round: Instant,
     outcome: Outcome,
 }
@@ -74,6 +79,7 @@ impl Attachment {
             pacer: Pacer::new(options.exact).with_spare_processor(!brake.is_on),
             roster: Roster::new(options.exact),
             shutter: None,
+            deference: None,
             round: Instant::now(),
             outcome: Outcome::Running,
         };
@@ -94,6 +100,9 @@ impl Attachment {
         }
         // Workers may have been forked before their parent was traced.
         attachment.adopt_newcomers();
+        if brake.is_on && !options.exact {
+            attachment.deference = Deference::start(attachment.tracer.tools.keeper.as_ref().map(Keeper::pid));
+        }
         let mut deadline = Some(Instant::now() + PATIENCE);
         while attachment.step() && !attachment.pacer.is_ready && !interrupted() {
             let (linked, all) = attachment.tracer.arming_progress();
@@ -185,6 +194,7 @@ impl Attachment {
             Some(Err(error)) => self.tracer.gap(&format!("some system calls, because {error}")),
             None => {}
         }
+        self.deference.iter().for_each(|deference| deference.expect_in(pause));
         std::thread::sleep(pause);
         !self.tracer.lives.is_empty()
     }

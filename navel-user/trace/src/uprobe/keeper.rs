@@ -26,6 +26,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::link::{Linked, Linker, Uprobe};
+use crate::attach::deference;
 use crate::ebpf::{Programs, origin};
 use crate::{During, Error, Id};
 
@@ -143,6 +144,10 @@ impl Keeper {
         }
     }
 
+    pub fn pid(&self) -> Id {
+        self.pid.as_raw()
+    }
+
     /// How many probes go into one link. It can only be closed whole, so retiring one function links them all
     /// again, which an attached service feels. But each link has a price too, and a trace event a high one.
     pub fn shard_points(&self, is_attached: bool) -> usize {
@@ -206,6 +211,8 @@ pub fn keep_links() -> io::Result<()> {
         _ = send(&socket, &answer, &[]);
         closing.retain(|thread| !thread.is_finished());
     }
+    // Nobody would notice any more if it were starved.
+    deference::set_policy(0, libc::SCHED_OTHER);
     // A link can't close while a thread waits in its program.
     if let Ok(Ok(mut abandoned)) =
         MapData::from_fd(abandoned).map(|map| Array::<_, u32>::try_from(Map::Array(map)))

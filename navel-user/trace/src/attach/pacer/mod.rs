@@ -27,7 +27,7 @@ const SAVING_TIME: f64 = 0.5;
 /// Hits that cost no more than this many seconds get nothing retired, however short the time.
 const HARMLESS_BURST: f64 = 1e-4;
 /// The seconds that the hits of estimates may take before the profile starts.
-const FIRST_ESTIMATES: f64 = 0.06;
+const FIRST_ESTIMATES: f64 = 0.15;
 /// For how long after a fork more are expected.
 const FORKING: Duration = Duration::from_millis(250);
 /// How long the newest probes must have been calm before more go in.
