@@ -17,7 +17,9 @@ use procfs::{CurrentSI, KernelStats};
 use crate::{During, Error, Id};
 
 /// The share of one processor that Navel takes where none is spare.
-const SHARE: f64 = 0.12;
+const SHARE: f64 = 0.08;
+/// A processor that is busy for no more of the time than this counts as spare.
+const NEARLY: f64 = 0.12;
 /// A service that uses less of one than this can wait its turn.
 const BUSY: f64 = 0.3;
 /// On a machine with this many processors, one thread is no more than the scheduler can spread.
@@ -71,7 +73,7 @@ impl Brake {
         // Navel may be in the service's container, and share its quota.
         let allowed = std::thread::available_parallelism().map_or(1, usize::from);
         let spare = (after.idle.saturating_sub(before.idle) as f64 / each).min(allowed as f64 - load);
-        let threads = if load < BUSY { allowed } else { (spare + SHARE) as usize };
+        let threads = if load < BUSY { allowed } else { (spare + NEARLY) as usize };
         log::debug!("the service keeps {load:.1} processors busy, and {spare:.1} are spare");
         let paid = (before.at, Duration::ZERO);
         Self { load, threads: threads.max(1), is_on: threads == 0 && allowed < MANY, paid }

@@ -20,8 +20,8 @@ const ALL_STARTS: f64 = 10_000.0;
 /// The ends that can be watched in a second, likewise. Each costs about 0.15 µs.
 const ALL_ENDS: f64 = 40_000.0;
 /// Beyond that, starts are watched for this long at a time, and for one part in this many.
-const EXPOSURE: Duration = Duration::from_millis(5);
-const SCALE: u32 = 48;
+const EXPOSURE: Duration = Duration::from_millis(4);
+const SCALE: u32 = 64;
 /// Ends are watched for at least one part in this many, so that a call that is seen to start is mostly seen to end.
 const MOST_FAILURE_SCALE: u32 = 16;
 const LONGEST_CYCLE: Duration = Duration::from_secs(1);
@@ -144,6 +144,6 @@ mod tests {
 
     #[test]
     fn failures_are_the_last_to_be_given_up() {
-        assert_eq!([0.0, 9e3, 30e3, 110e3, 9e6].map(scales), [(1, 1), (1, 1), (48, 1), (48, 3), (48, 16)]);
+        assert_eq!([0.0, 9e3, 30e3, 110e3, 9e6].map(scales), [(1, 1), (1, 1), (64, 1), (64, 3), (64, 16)]);
     }
 }

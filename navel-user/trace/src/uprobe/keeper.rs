@@ -36,7 +36,7 @@ pub const KEEPER_COMMAND: &str = "keep-links";
 /// How long a link may take before Navel looks for a thread that is in its way.
 const PATIENCE_MS: u8 = 2;
 /// At the end, links are closed at intervals of this many times their burden.
-const CLOSING_PACE: u32 = 12;
+const CLOSING_PACE: u32 = 20;
 
 #[derive(Serialize, Deserialize)]
 enum Request {

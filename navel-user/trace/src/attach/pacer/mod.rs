@@ -37,9 +37,9 @@ const LONGEST_MEASURE: Duration = Duration::from_secs(4);
 /// How soon to look again: at a window that may be costly, at new probes, and while there is linking to do.
 const WINDOW_TICK: Duration = Duration::from_micros(200);
 const SETTLING_TICK: Duration = Duration::from_millis(2);
-const BUSY_TICK: Duration = Duration::from_millis(5);
+const BUSY_TICK: Duration = Duration::from_millis(10);
 /// Otherwise. A function that turns hot holds the service up for this long, and each look takes some 40 µs from it.
-const CALM_TICK: Duration = Duration::from_millis(20);
+const CALM_TICK: Duration = Duration::from_millis(40);
 const FRUGAL_TICK: Duration = Duration::from_millis(80);
 
 /// What tracing has cost.

@@ -10,12 +10,14 @@ use crate::tracer::Tracer;
 use crate::uprobe::keeper::Keeper;
 
 /// The share for estimates, until each function has one and after that. It covers Navel's own work on them.
-const ESTIMATES_ALLOWANCE: [f64; 2] = [0.006, 0.003];
+const ESTIMATES_ALLOWANCE: [f64; 2] = [0.004, 0.002];
 /// The share for all that happens before the profile starts, and for linking at any time. Where no processor is spare,
 /// the service loses up to twice as much, to interrupts and cold caches that no clock of Navel's shows.
 const ARMING_ALLOWANCE: f64 = 0.07;
 const SPARE_ARMING_ALLOWANCE: f64 = 0.12;
 const FRUGAL_ARMING_ALLOWANCE: f64 = 0.0025;
+/// The first estimates get this part of it, since a short window costs more than its hits.
+const FIRST_ESTIMATES_PART: f64 = 0.6;
 /// The most seconds of cost that a rest makes up for.
 const LARGEST_DEBT: f64 = 0.08;
 
@@ -47,8 +49,10 @@ impl Pacer {
             (false, false) => ARMING_ALLOWANCE,
         };
         self.linking_debt.book(now, taken + exact, share, LARGEST_DEBT);
-        let share =
-            if is_ready { ESTIMATES_ALLOWANCE[usize::from(self.estimator.has_tried_all())] } else { share };
+        let share = match is_ready {
+            true => ESTIMATES_ALLOWANCE[usize::from(self.estimator.has_tried_all())],
+            false => share * FIRST_ESTIMATES_PART,
+        };
         self.estimates_debt.book(now, taken, share, LARGEST_DEBT);
         self.estimating += if self.arming { 0.0 } else { estimated };
     }
