@@ -42,6 +42,26 @@ pub struct Kernel {
     folder: PathBuf,
 }
 
+/// The options with which apt reads only Debian's security archive, and keeps its lists in `folder`. Kernel 6.12
+/// is there, and a minimal system does not list it.
+fn security_archive(sh: &Shell, folder: &Path) -> Result<Vec<String>> {
+    let format = "$(REPO_URI) $(CODENAME)";
+    let known = cmd!(sh, "apt-get indextargets --format {format} 'Label: Debian'").read()?;
+    let (mirror, release) =
+        known.lines().find_map(|line| line.split_once("/ ")).context("apt knows no mirror of Debian")?;
+    sh.write_file(folder.join("sources.list"), format!("deb {mirror}-security {release}-security main\n"))?;
+    sh.create_dir(folder.join("lists/partial"))?;
+    let folder = folder.display();
+    let options = vec![
+        format!("-oDir::Etc::SourceList={folder}/sources.list"),
+        format!("-oDir::Etc::SourceParts={folder}/lists/partial"),
+        format!("-oDir::State::Lists={folder}/lists"),
+        format!("-oDir::Cache={folder}"),
+    ];
+    cmd!(sh, "apt-get update -qq").args(&options).run()?;
+    Ok(options)
+}
+
 impl Kernel {
     /// Unpacks the latest kernel of a series, unless that was done before. Nothing is installed.
     pub fn fetch(sh: &Shell, series: Series) -> Result<Self> {
@@ -49,7 +69,12 @@ impl Kernel {
             Series::Old => "linux-image-amd64",
             Series::New => "linux-image-6.12-amd64",
         };
-        let needs = cmd!(sh, "apt-cache depends {latest}").env("LC_ALL", "C").read()?;
+        let (scratch, mut options) = (sh.create_temp_dir()?, Vec::new());
+        if cmd!(sh, "apt-cache depends {latest}").ignore_stderr().read().is_err() {
+            options = security_archive(sh, scratch.path())?;
+        }
+        let options = &options;
+        let needs = cmd!(sh, "apt-cache {options...} depends {latest}").env("LC_ALL", "C").read()?;
         let release = needs.lines().find_map(|line| line.trim().strip_prefix("Depends: linux-image-"));
         let release = release.with_context(|| format!("apt knows no {latest}: run `apt-get update`"))?;
         let kernels = sh.create_dir(crate::tools_folder()?.join("kernels"))?;
@@ -57,7 +82,7 @@ impl Kernel {
         if !folder.exists() {
             let draft = tempfile::tempdir_in(&kernels)?;
             let _inside = sh.push_dir(draft.path());
-            cmd!(sh, "apt-get download -qq linux-image-{release}").run()?;
+            cmd!(sh, "apt-get {options...} download -qq linux-image-{release}").run()?;
             let package = sh.read_dir(".")?.pop().context("apt downloaded nothing")?;
             cmd!(sh, "dpkg-deb --extract {package} root").run()?;
             let modules = format!("root/lib/modules/{release}/kernel");

@@ -16,7 +16,7 @@ use crate::setup::{self, Purpose};
 use kernel::{Kernel, Series};
 
 /// Emulation is some twenty times slower, so guests run only the tests that a kernel can make a difference to.
-const TESTS: [&str; 3] = ["kernels::", "lockdown::", "monitor::a_namespace_that_ended"];
+const TESTS: [&str; 3] = ["kernels::", "monitor::a_namespace_that_ended", "with_lockdown::"];
 /// A guest that runs for longer than this has hung.
 const TIME_LIMIT: &str = "60m";
 

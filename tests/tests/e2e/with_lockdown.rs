@@ -1,4 +1,4 @@
-//! A kernel that is locked down. Only a reboot undoes that, so this sorts after a guest's other tests.
+//! A kernel that is locked down. Only a reboot undoes that, so its name sorts after every other test's.
 
 use navel_tests::Scratch;
 
