@@ -14,6 +14,7 @@ use nix::time::ClockId;
 use procfs::process::Process;
 use procfs::{CurrentSI, KernelStats};
 
+use super::deference::Deference;
 use crate::{During, Error, Id};
 
 /// The share of one processor that Navel takes where none is spare.
@@ -27,6 +28,8 @@ const MANY: usize = 12;
 /// The kernel counts time in ticks of 10 ms.
 const SHORTEST_MEASURE: Duration = Duration::from_millis(150);
 const STINT: Duration = Duration::from_millis(2);
+/// No probe is in yet, so Navel may be held up for this long.
+const LONGEST_STEP: Duration = Duration::from_millis(250);
 const POLL: Duration = Duration::from_millis(50);
 
 static RELEASED: AtomicBool = AtomicBool::new(false);
@@ -58,6 +61,8 @@ pub struct Brake {
     threads: usize,
     /// Whether no processor is spare.
     pub is_on: bool,
+    /// Where none is.
+    pub deference: Option<Deference>,
     /// When Navel's processor time was last made up for, and how much that was.
     paid: (Instant, Duration),
 }
@@ -76,14 +81,19 @@ impl Brake {
         let threads = if load < BUSY { allowed } else { (spare + NEARLY) as usize };
         log::debug!("the service keeps {load:.1} processors busy, and {spare:.1} are spare");
         let paid = (before.at, Duration::ZERO);
-        Self { load, threads: threads.max(1), is_on: threads == 0 && allowed < MANY, paid }
+        let is_on = threads == 0 && allowed < MANY;
+        let deference = is_on.then(Deference::start).flatten();
+        deference.iter().for_each(|deference| deference.expect_in(LONGEST_STEP));
+        Self { load, threads: threads.max(1), is_on, deference, paid }
     }
 
     /// Makes up for what Navel has done since the last rest.
     pub fn rest(&mut self) {
         let used = processor_time(ClockId::CLOCK_PROCESS_CPUTIME_ID);
         if self.is_on {
-            std::thread::sleep((used - self.paid.1).div_f64(SHARE).saturating_sub(self.paid.0.elapsed()));
+            let rest = (used - self.paid.1).div_f64(SHARE).saturating_sub(self.paid.0.elapsed());
+            self.deference.iter().for_each(|deference| deference.expect_in(rest + LONGEST_STEP));
+            std::thread::sleep(rest);
         }
         self.paid = (Instant::now(), used);
     }
@@ -106,6 +116,7 @@ impl Brake {
                     drop(working);
                 });
                 while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+                    self.deference.iter().for_each(|deference| deference.expect_in(LONGEST_STEP));
                     RELEASED.store(interrupted(), Ordering::Relaxed);
                 }
             });
@@ -141,7 +152,13 @@ mod tests {
 
     #[test]
     fn work_under_the_brake_is_made_to_rest() {
-        let mut brake = Brake { load: 1.0, threads: 1, is_on: true, paid: (Instant::now(), Duration::ZERO) };
+        let mut brake = Brake {
+            load: 1.0,
+            threads: 1,
+            is_on: true,
+            deference: None,
+            paid: (Instant::now(), Duration::ZERO),
+        };
         let mut paid = Duration::ZERO;
         let spin = || {
             while paid.is_zero() && processor_time(ClockId::CLOCK_THREAD_CPUTIME_ID) < 1000 * STINT {

@@ -4,7 +4,7 @@
 //! its client for a second. Under the idle policy it stays. But a starved Navel can't take out a hot probe, so a
 //! thread of the normal policy waits for it to be late.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
@@ -22,7 +22,7 @@ const CAP_SYS_NICE: u32 = 23;
 
 struct Shared {
     timer: TimerFd,
-    processes: Vec<Id>,
+    keeper: OnceLock<Id>,
     /// When they go back to the idle policy, unless they have it.
     due: Mutex<Option<Instant>>,
 }
@@ -33,11 +33,11 @@ pub struct Deference {
 }
 
 impl Deference {
-    pub fn start(keeper: Option<Id>) -> Option<Self> {
+    pub fn start() -> Option<Self> {
         is_capable(&[CAP_SYS_NICE]).then_some(())?;
         let shared = Arc::new(Shared {
             timer: TimerFd::new(ClockId::CLOCK_MONOTONIC, TimerFlags::TFD_CLOEXEC).ok()?,
-            processes: keeper.into_iter().chain([std::process::id() as Id]).collect(),
+            keeper: OnceLock::new(),
             due: Mutex::new(Some(Instant::now())),
         });
         let (own, (tell, told)) = (shared.clone(), std::sync::mpsc::channel());
@@ -52,6 +52,10 @@ impl Deference {
         };
         std::thread::Builder::new().name("guard".into()).spawn(guard).ok()?;
         Some(Self { shared, guard: told.recv().ok()? })
+    }
+
+    pub fn include_keeper(&self, pid: Id) {
+        _ = self.shared.keeper.set(pid);
     }
 
     /// Promises the next call after `pause`.
@@ -70,7 +74,8 @@ impl Deference {
 
 impl Shared {
     fn set_policy(&self, policy: i32, except: Option<Id>) {
-        let threads = self.processes.iter().filter_map(|pid| Process::new(*pid).ok()?.tasks().ok()).flatten();
+        let processes = self.keeper.get().copied().into_iter().chain([std::process::id() as Id]);
+        let threads = processes.filter_map(|pid| Process::new(pid).ok()?.tasks().ok()).flatten();
         threads
             .flatten()
             .filter(|thread| Some(thread.tid) != except)
@@ -78,8 +83,22 @@ impl Shared {
     }
 }
 
+/// Sleeps for `pause`, and promises to be back then.
+pub fn sleep(deference: Option<&Deference>, pause: Duration) {
+    deference.inspect(|deference| deference.expect_in(pause));
+    std::thread::sleep(pause);
+}
+
+/// For the keeper, once Navel has ended: if it was under the idle policy, it must now guard itself.
+pub fn take_over() -> Option<Deference> {
+    // SAFETY: it only reads this thread's policy.
+    (unsafe { libc::sched_getscheduler(0) } == libc::SCHED_IDLE).then_some(())?;
+    set_policy(0, libc::SCHED_OTHER);
+    Deference::start()
+}
+
 /// Thread 0 is the caller.
-pub fn set_policy(tid: Id, policy: i32) {
+fn set_policy(tid: Id, policy: i32) {
     // SAFETY: the parameter outlives the call.
     unsafe { libc::sched_setscheduler(tid, policy, &libc::sched_param { sched_priority: 0 }) };
 }

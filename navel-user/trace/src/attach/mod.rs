@@ -27,11 +27,9 @@ pub use target::{Target, start_time};
 
 use crate::collector::Request;
 use crate::tracer::Tracer;
-use crate::uprobe::keeper::Keeper;
 use crate::uprobe::price;
 use crate::{Engine, Error, Id, Options};
 use brake::Brake;
-use deference::Deference;
 use roster::Roster;
 use shutter::Shutter;
 
@@ -50,8 +48,6 @@ pub struct Attachment {
     roster: Roster,
     /// Once the probes are in, unless every system call is wanted, or none.
     shutter: Option<Shutter>,
-    /// Where no processor is spare.
-    deference: Option<Deference>,
     round: Instant,
     outcome: Outcome,
 }
@@ -73,13 +69,15 @@ impl Attachment {
         }
         let mut brake = Brake::fit(&processes);
         let tracer = Tracer::new(&options, processes[0].0)?;
+        if let (Some(deference), Some(keeper)) = (&brake.deference, &tracer.tools.keeper) {
+            deference.include_keeper(keeper.pid());
+        }
         let mut attachment = Self {
             tracer,
             target,
             pacer: Pacer::new(options.exact).with_spare_processor(!brake.is_on),
             roster: Roster::new(options.exact),
             shutter: None,
-            deference: None,
             round: Instant::now(),
             outcome: Outcome::Running,
         };
@@ -91,6 +89,8 @@ impl Attachment {
         }
         brake.rest();
         brake.run(|| _ = attachment.adopt(processes), interrupted)?;
+        // One that is dropped ends with the normal policy, which it takes to keep up with every call.
+        attachment.pacer.deference = brake.deference.take().filter(|_| !options.exact);
         if options.wants_probes() {
             attachment.tracer.tools.keeper.as_mut().and_then(price::measure);
             let (busiest, suspects) = attachment.pacer.look(&mut attachment.tracer);
@@ -100,9 +100,6 @@ impl Attachment {
         }
         // Workers may have been forked before their parent was traced.
         attachment.adopt_newcomers();
-        if brake.is_on && !options.exact {
-            attachment.deference = Deference::start(attachment.tracer.tools.keeper.as_ref().map(Keeper::pid));
-        }
         let mut deadline = Some(Instant::now() + PATIENCE);
         while attachment.step() && !attachment.pacer.is_ready && !interrupted() {
             let (linked, all) = attachment.tracer.arming_progress();
@@ -194,8 +191,7 @@ impl Attachment {
             Some(Err(error)) => self.tracer.gap(&format!("some system calls, because {error}")),
             None => {}
         }
-        self.deference.iter().for_each(|deference| deference.expect_in(pause));
-        std::thread::sleep(pause);
+        self.pacer.sleep(pause);
         !self.tracer.lives.is_empty()
     }
 

@@ -211,8 +211,7 @@ pub fn keep_links() -> io::Result<()> {
         _ = send(&socket, &answer, &[]);
         closing.retain(|thread| !thread.is_finished());
     }
-    // Nobody would notice any more if it were starved.
-    deference::set_policy(0, libc::SCHED_OTHER);
+    let deference = deference::take_over();
     // A link can't close while a thread waits in its program.
     if let Ok(Ok(mut abandoned)) =
         MapData::from_fd(abandoned).map(|map| Array::<_, u32>::try_from(Map::Array(map)))
@@ -223,7 +222,7 @@ pub fn keep_links() -> io::Result<()> {
     for linked in links.into_values().rev() {
         let running = linked.burden.filter(|(pid, _)| kill(Pid::from_raw(*pid), None).is_ok());
         closing.extend(linked.close());
-        std::thread::sleep(running.map_or(Duration::ZERO, |(_, time)| CLOSING_PACE * time));
+        deference::sleep(deference.as_ref(), running.map_or(Duration::ZERO, |(_, time)| CLOSING_PACE * time));
     }
     closing.into_iter().for_each(|thread| _ = thread.join());
     Ok(())

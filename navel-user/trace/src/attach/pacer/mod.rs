@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::activity::Activity;
 use super::debt::Debt;
+use super::deference::{self, Deference};
 use super::estimator::Estimator;
 use super::window::{self, Window};
 use crate::Id;
@@ -60,6 +61,7 @@ struct Meter {
 pub struct Pacer {
     unlimited: bool,
     has_spare_processor: bool,
+    pub deference: Option<Deference>,
     /// Whether probes are still going in for the first time.
     arming: bool,
     /// Whether the profile can start: the probes are in, and the busiest functions have an estimate.
@@ -96,6 +98,7 @@ impl Pacer {
         Self {
             unlimited,
             has_spare_processor: false,
+            deference: None,
             arming: true,
             is_ready: false,
             admission: Admission::default(),
@@ -119,6 +122,10 @@ impl Pacer {
 
     pub fn with_spare_processor(self, has_spare_processor: bool) -> Self {
         Self { has_spare_processor, ..self }
+    }
+
+    pub fn sleep(&self, pause: Duration) {
+        deference::sleep(self.deference.as_ref(), pause);
     }
 
     /// Does what is due, and says how soon to come back.

@@ -18,6 +18,7 @@ impl Pacer {
     /// Sees where the service runs. Returns its processes, the busiest first, and the functions that may be hot.
     pub fn look(&mut self, tracer: &mut Tracer) -> (Vec<Id>, FxHashSet<FunctionKey>) {
         let start = |program: &_| sampler::start(program, SAMPLE_PERIOD.as_nanos() as u64);
+        self.deference.iter().for_each(|deference| deference.expect_in(SAMPLE_TIME));
         let samples = tracer.sample(start, SAMPLE_TIME);
         let load = |samples: usize| samples as f64 * SAMPLE_PERIOD.div_duration_f64(SAMPLE_TIME);
         self.busiest = samples.iter().map(|(pid, samples, _)| (*pid, load(*samples))).collect();
@@ -33,7 +34,7 @@ impl Pacer {
             (self.measuring, _) = (Instant::now(), self.recent.clear());
             let mut spent = 0.0;
             while spent < TRIAL_COST && self.measuring.elapsed() < SETTLE {
-                std::thread::sleep(WINDOW_TICK);
+                self.sleep(WINDOW_TICK);
                 spent += self.account(tracer);
             }
             links.into_iter().for_each(|link| tracer.close_link(link));
@@ -42,7 +43,7 @@ impl Pacer {
             }
             suspects.retain(|function| !self.admission.is_retired(*function));
             while !self.linking_debt.is_repaid(Instant::now()) {
-                std::thread::sleep(BUSY_TICK);
+                self.sleep(BUSY_TICK);
                 self.pass_over(tracer);
             }
         }
